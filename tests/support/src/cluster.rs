@@ -29,13 +29,8 @@ impl Cluster {
             .line("cluster-node-timeout 3000")
             .line("cluster-replica-validity-factor 0")
             .line("cluster-allow-replica-migration no");
-        let servers: Vec<Server> = (0..MASTERS * (1 + replicas))
-            .map(|_| config.start())
-            .collect();
-        let ids = servers
-            .iter()
-            .map(|server| server.query(("CLUSTER", "MYID")))
-            .collect();
+        let servers: Vec<Server> = (0..MASTERS * (1 + replicas)).map(|_| config.start()).collect();
+        let ids = servers.iter().map(|server| server.query(("CLUSTER", "MYID"))).collect();
         let this = Self { servers, ids };
         this.form();
         this
@@ -91,11 +86,9 @@ impl Cluster {
     /// The master that serves `slot`.
     pub fn owner(&self, slot: u16) -> &Server {
         let nodes = view(self.any());
-        let owner = nodes.iter().find(|node| {
-            node.slots
-                .iter()
-                .any(|&(first, last)| (first..=last).contains(&slot))
-        });
+        let owner = nodes
+            .iter()
+            .find(|node| node.slots.iter().any(|&(first, last)| (first..=last).contains(&slot)));
         self.by_id(&owner.expect("every slot is served").id)
     }
 
@@ -111,13 +104,7 @@ impl Cluster {
     /// A replica of `master`.
     pub fn replica_of(&self, master: &Server) -> &Server {
         let nodes = view(self.any());
-        self.by_id(
-            &nodes
-                .iter()
-                .find(|node| node.master == self.id(master))
-                .expect("a replica")
-                .id,
-        )
+        self.by_id(&nodes.iter().find(|node| node.master == self.id(master)).expect("a replica").id)
     }
 
     /// Starts to move `slot` to another master. Its keys have not moved yet.
@@ -130,12 +117,7 @@ impl Cluster {
             .expect("another master");
         target.run(("CLUSTER", "SETSLOT", slot, "IMPORTING", self.id(source)));
         source.run(("CLUSTER", "SETSLOT", slot, "MIGRATING", self.id(target)));
-        Migration {
-            cluster: self,
-            slot,
-            source,
-            target,
-        }
+        Migration { cluster: self, slot, source, target }
     }
 
     /// Moves `slot` with its keys to another master, and returns that one.
@@ -166,19 +148,14 @@ impl Cluster {
             let first = view(self.any());
             first.len() == self.servers.len()
                 && running().all(|server| {
-                    server
-                        .query::<String>(("CLUSTER", "INFO"))
-                        .contains("cluster_state:ok")
+                    server.query::<String>(("CLUSTER", "INFO")).contains("cluster_state:ok")
                         && view(server) == first
                 })
         });
     }
 
     fn any(&self) -> &Server {
-        self.servers
-            .iter()
-            .find(|server| server.is_running())
-            .expect("a running node")
+        self.servers.iter().find(|server| server.is_running()).expect("a running node")
     }
 
     fn id(&self, server: &Server) -> &str {
@@ -190,11 +167,8 @@ impl Cluster {
     }
 
     fn by_id(&self, id: &str) -> &Server {
-        &self.servers[self
-            .ids
-            .iter()
-            .position(|known| known == id)
-            .expect("a node of this cluster")]
+        &self.servers
+            [self.ids.iter().position(|known| known == id).expect("a node of this cluster")]
     }
 }
 
@@ -219,35 +193,20 @@ impl<'a> Migration<'a> {
     pub fn finish(self) -> &'a Server {
         eventually("the slot is empty", || {
             let keys: Vec<Vec<u8>> =
-                self.source
-                    .query(("CLUSTER", "GETKEYSINSLOT", self.slot, 1000));
+                self.source.query(("CLUSTER", "GETKEYSINSLOT", self.slot, 1000));
             if !keys.is_empty() {
                 self.move_keys(&keys);
             }
             keys.is_empty()
         });
-        for master in [self.target, self.source]
-            .into_iter()
-            .chain(self.cluster.masters())
-        {
-            master.run((
-                "CLUSTER",
-                "SETSLOT",
-                self.slot,
-                "NODE",
-                self.cluster.id(self.target),
-            ));
+        for master in [self.target, self.source].into_iter().chain(self.cluster.masters()) {
+            master.run(("CLUSTER", "SETSLOT", self.slot, "NODE", self.cluster.id(self.target)));
         }
         self.target
     }
 
     fn move_keys(&self, keys: &[Vec<u8>]) {
-        let auth = self
-            .target
-            .config
-            .password
-            .as_ref()
-            .map(|password| ("AUTH", password));
+        let auth = self.target.config.password.as_ref().map(|password| ("AUTH", password));
         self.source.run((
             "MIGRATE",
             "127.0.0.1",
@@ -278,18 +237,11 @@ fn view(server: &Server) -> Vec<Node> {
     let node = |line: &str| {
         let fields: Vec<&str> = line.split(' ').collect();
         let slots = fields[8..].iter().filter_map(range).collect();
-        Node {
-            id: fields[0].to_owned(),
-            master: fields[3].to_owned(),
-            slots,
-        }
+        Node { id: fields[0].to_owned(), master: fields[3].to_owned(), slots }
     };
     let text: String = server.query(("CLUSTER", "NODES"));
-    let mut nodes: Vec<Node> = text
-        .lines()
-        .filter(|line| !line.contains("handshake"))
-        .map(node)
-        .collect();
+    let mut nodes: Vec<Node> =
+        text.lines().filter(|line| !line.contains("handshake")).map(node).collect();
     nodes.sort();
     nodes
 }

@@ -51,9 +51,5 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
 
 /// Joins addresses as a URL lists them.
 fn host_list(servers: &[Server]) -> String {
-    servers
-        .iter()
-        .map(Server::address)
-        .collect::<Vec<_>>()
-        .join(",")
+    servers.iter().map(Server::address).collect::<Vec<_>>().join(",")
 }

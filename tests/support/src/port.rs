@@ -26,10 +26,8 @@ impl Port {
             .find_map(|attempt| {
                 let number = 12_000 + (random.hash_one(attempt) % u64::from(BUS_OFFSET)) as u16;
                 let claim = UdpSocket::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
-                (free(number) && free(number + BUS_OFFSET)).then_some(Self {
-                    number,
-                    _claim: claim,
-                })
+                (free(number) && free(number + BUS_OFFSET))
+                    .then_some(Self { number, _claim: claim })
             })
             .expect("a free loopback port")
     }

@@ -73,11 +73,7 @@ impl Proxy {
                 let _ = Link::open(&shared, client, port);
             }
         });
-        Self {
-            address,
-            userinfo: server.config.userinfo(),
-            network,
-        }
+        Self { address, userinfo: server.config.userinfo(), network }
     }
 
     /// The TCP port.
@@ -128,11 +124,7 @@ impl Proxy {
 
     /// Closes every open connection, and discards what was on its way.
     pub fn cut(&self) {
-        self.network
-            .state()
-            .links
-            .values()
-            .for_each(|link| link.lose(Then::Close));
+        self.network.state().links.values().for_each(|link| link.lose(Then::Close));
     }
 
     /// Loses a request: the server never sees it.
@@ -151,10 +143,7 @@ impl Proxy {
         let (release, released) = mpsc::channel();
         let caught = Arc::new(AtomicBool::new(false));
         self.set(containing, Trap::Hold(caught.clone(), released));
-        HeldRequest {
-            caught,
-            _release: release,
-        }
+        HeldRequest { caught, _release: release }
     }
 
     /// How many drops and holds still wait for their request.
@@ -163,10 +152,7 @@ impl Proxy {
     }
 
     fn set(&self, containing: &str, trap: Trap) {
-        self.network
-            .state()
-            .traps
-            .push((containing.to_owned(), trap));
+        self.network.state().traps.push((containing.to_owned(), trap));
     }
 }
 
@@ -210,10 +196,7 @@ impl Network {
     fn travel(&self, read: Instant) {
         let delay = self.state().delay;
         thread::sleep(delay.saturating_sub(read.elapsed()));
-        drop(
-            self.healed
-                .wait_while(self.state(), |state| state.partitioned),
-        );
+        drop(self.healed.wait_while(self.state(), |state| state.partitioned));
     }
 
     /// Counts a request, and takes the trap that it springs.
@@ -339,8 +322,5 @@ fn read_header(reader: &mut impl BufRead, request: &mut Vec<u8>) -> io::Result<u
     if reader.read_until(b'\n', request)? == 0 {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
-    Ok(String::from_utf8_lossy(&request[start + 1..])
-        .trim()
-        .parse()
-        .unwrap_or(0))
+    Ok(String::from_utf8_lossy(&request[start + 1..]).trim().parse().unwrap_or(0))
 }

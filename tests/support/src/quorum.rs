@@ -17,27 +17,17 @@ impl Quorum {
 
     /// The same, with every server configured by `config`.
     pub fn start_with(servers: usize, config: &Config) -> Self {
-        Self {
-            servers: (0..servers).map(|_| config.start()).collect(),
-        }
+        Self { servers: (0..servers).map(|_| config.start()).collect() }
     }
 
     /// `redis[s]+quorum://[:password@]host:port,...`, with no options.
     pub fn url(&self) -> String {
         let config = &self.servers[0].config;
-        format!(
-            "{}+quorum://{}{}",
-            config.scheme(),
-            config.userinfo(),
-            host_list(&self.servers)
-        )
+        format!("{}+quorum://{}{}", config.scheme(), config.userinfo(), host_list(&self.servers))
     }
 }
 
 /// The quorum URL of any addresses, such as those of proxies.
 pub fn quorum_url(addresses: impl IntoIterator<Item = String>) -> String {
-    format!(
-        "redis+quorum://{}",
-        addresses.into_iter().collect::<Vec<_>>().join(",")
-    )
+    format!("redis+quorum://{}", addresses.into_iter().collect::<Vec<_>>().join(","))
 }

@@ -49,17 +49,13 @@ impl Server {
     pub fn await_sync(&self, master: &Server) {
         let offset = |server: &Server| server.info("master_repl_offset")?.parse::<u64>().ok();
         let written = offset(master);
-        eventually("the replica is in sync", || {
-            self.replicates(master) && offset(self) >= written
-        });
+        eventually("the replica is in sync", || self.replicates(master) && offset(self) >= written);
     }
 
     /// Whether its link to `master` is up.
     pub fn replicates(&self, master: &Server) -> bool {
         self.info("master_port") == Some(master.port().to_string())
-            && self
-                .info("master_link_status")
-                .is_some_and(|status| status == "up")
+            && self.info("master_link_status").is_some_and(|status| status == "up")
     }
 
     /// Cuts this replica off from its master, and from nobody else.
@@ -72,11 +68,6 @@ impl Server {
     /// Lets it reconnect to its master, which it tries once a second.
     pub fn heal_replication(&self) {
         self.run(("CONFIG", "SET", "masteruser", ""));
-        self.run((
-            "CONFIG",
-            "SET",
-            "masterauth",
-            self.config.password.as_deref().unwrap_or(""),
-        ));
+        self.run(("CONFIG", "SET", "masterauth", self.config.password.as_deref().unwrap_or("")));
     }
 }

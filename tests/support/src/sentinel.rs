@@ -31,19 +31,13 @@ impl Sentinel {
     /// The same, with one configuration for the data servers and one for the
     /// sentinels, each with its own password. TLS is for both or neither.
     pub fn start_with(replicas: usize, data: &Config, sentinel: &Config) -> Self {
-        let Replicated {
-            master,
-            replicas: mut servers,
-        } = Replicated::start_with(replicas, data);
+        let Replicated { master, replicas: mut servers } = Replicated::start_with(replicas, data);
         servers.insert(0, master);
 
         let name = Self::NAME;
         let mut shared = sentinel
             .clone()
-            .line(format!(
-                "sentinel monitor {name} 127.0.0.1 {} 2",
-                servers[0].port()
-            ))
+            .line(format!("sentinel monitor {name} 127.0.0.1 {} 2", servers[0].port()))
             .line(format!("sentinel down-after-milliseconds {name} 5000"))
             .line(format!("sentinel failover-timeout {name} 3000"))
             .line(format!("sentinel parallel-syncs {name} 9"));
@@ -56,22 +50,14 @@ impl Sentinel {
         let ports: Vec<Port> = (0..SENTINELS).map(|_| Port::reserve()).collect();
         let numbers: Vec<u16> = ports.iter().map(Port::number).collect();
         let start = |port: Port| {
-            let mut config = shared
-                .clone()
-                .line(format!("sentinel myid {:040}", port.number()));
+            let mut config = shared.clone().line(format!("sentinel myid {:040}", port.number()));
             for peer in numbers.iter().filter(|&&peer| peer != port.number()) {
-                config = config.line(format!(
-                    "sentinel known-sentinel {name} 127.0.0.1 {peer} {peer:040}"
-                ));
+                config = config
+                    .line(format!("sentinel known-sentinel {name} 127.0.0.1 {peer} {peer:040}"));
             }
-            config
-                .start_on(port)
-                .unwrap_or_else(|log| panic!("a sentinel did not start:\n{log}"))
+            config.start_on(port).unwrap_or_else(|log| panic!("a sentinel did not start:\n{log}"))
         };
-        Self {
-            sentinels: ports.into_iter().map(start).collect(),
-            servers,
-        }
+        Self { sentinels: ports.into_iter().map(start).collect(), servers }
     }
 
     /// `redis[s]+sentinel://[:password@]host:port,.../locks`, with no options.
@@ -79,12 +65,7 @@ impl Sentinel {
     pub fn url(&self) -> String {
         let config = &self.servers[0].config;
         let hosts = host_list(&self.sentinels);
-        format!(
-            "{}+sentinel://{}{hosts}/{}",
-            config.scheme(),
-            config.userinfo(),
-            Self::NAME
-        )
+        format!("{}+sentinel://{}{hosts}/{}", config.scheme(), config.userinfo(), Self::NAME)
     }
 
     /// Changes a setting, such as `down-after-milliseconds`, on every sentinel.
@@ -102,10 +83,7 @@ impl Sentinel {
     /// The data servers other than the master.
     pub fn replicas(&self) -> Vec<&Server> {
         let master = self.master().port();
-        self.servers
-            .iter()
-            .filter(|server| server.port() != master)
-            .collect()
+        self.servers.iter().filter(|server| server.port() != master).collect()
     }
 
     /// Waits until all running sentinels name a master other than `old`.
@@ -136,19 +114,15 @@ impl Sentinel {
     }
 
     fn running(&self) -> impl Iterator<Item = &Server> {
-        self.sentinels
-            .iter()
-            .filter(|sentinel| sentinel.is_running())
+        self.sentinels.iter().filter(|sentinel| sentinel.is_running())
     }
 
     fn await_master(&self, wanted: impl Fn(&Server) -> bool) -> &Server {
         let mut master = None;
         eventually("the sentinels agree on the master", || {
             let ports: Vec<u16> = self.running().map(named_port).collect();
-            master = self
-                .servers
-                .iter()
-                .find(|server| ports.iter().all(|&port| port == server.port()));
+            master =
+                self.servers.iter().find(|server| ports.iter().all(|&port| port == server.port()));
             master.is_some_and(&wanted)
         });
         master.expect("just found")
@@ -156,7 +130,5 @@ impl Sentinel {
 }
 
 fn named_port(sentinel: &Server) -> u16 {
-    sentinel
-        .query::<(String, u16)>(("SENTINEL", "GET-MASTER-ADDR-BY-NAME", Sentinel::NAME))
-        .1
+    sentinel.query::<(String, u16)>(("SENTINEL", "GET-MASTER-ADDR-BY-NAME", Sentinel::NAME)).1
 }

@@ -58,30 +58,19 @@ impl Config {
     }
 
     pub(crate) fn start_on(&self, port: Port) -> Result<Server, String> {
-        let dir = tempfile::Builder::new()
-            .prefix("redlock-")
-            .tempdir()
-            .expect("a temporary directory");
-        fs::write(
-            dir.path().join("redis.conf"),
-            self.text(port.number(), &dir),
-        )
-        .expect("write redis.conf");
+        let dir =
+            tempfile::Builder::new().prefix("redlock-").tempdir().expect("a temporary directory");
+        fs::write(dir.path().join("redis.conf"), self.text(port.number(), &dir))
+            .expect("write redis.conf");
         let process = Mutex::new(self.spawn(&dir));
-        let server = Server {
-            process,
-            config: self.clone(),
-            port,
-            dir,
-        };
+        let server = Server { process, config: self.clone(), port, dir };
         server.await_ready().map(|()| server)
     }
 
     fn text(&self, port: u16, dir: &TempDir) -> String {
         let dir = dir.path().display();
-        let mut lines = vec![format!(
-            "bind 127.0.0.1\ndir \"{dir}\"\nunixsocket \"{dir}/redis.sock\""
-        )];
+        let mut lines =
+            vec![format!("bind 127.0.0.1\ndir \"{dir}\"\nunixsocket \"{dir}/redis.sock\"")];
         if !self.sentinel {
             // A replica that loads from a file is online at once; a diskless one takes seconds.
             lines.push("save \"\"\nrepl-diskless-sync no".to_owned());
@@ -106,41 +95,27 @@ impl Config {
         let log = fs::File::create(dir.path().join("log")).expect("create the log");
         let mut command =
             Command::new(std::env::var_os("REDIS_SERVER").unwrap_or("redis-server".into()));
-        command
-            .arg(dir.path().join("redis.conf"))
-            .args(self.sentinel.then_some("--sentinel"));
-        command
-            .stdin(Stdio::null())
-            .stderr(log.try_clone().expect("share the log"))
-            .stdout(log);
+        command.arg(dir.path().join("redis.conf")).args(self.sentinel.then_some("--sentinel"));
+        command.stdin(Stdio::null()).stderr(log.try_clone().expect("share the log")).stdout(log);
         Process::spawn(command)
     }
 
     /// `redis` or `rediss`.
     pub(crate) fn scheme(&self) -> &'static str {
-        if self.tls.is_some() {
-            "rediss"
-        } else {
-            "redis"
-        }
+        if self.tls.is_some() { "rediss" } else { "redis" }
     }
 
     /// `:password@`, or nothing.
     pub(crate) fn userinfo(&self) -> String {
-        self.password.as_deref().map_or(String::new(), |password| {
-            format!(":{}@", percent_encoded(password))
-        })
+        self.password
+            .as_deref()
+            .map_or(String::new(), |password| format!(":{}@", percent_encoded(password)))
     }
 }
 
 /// A string as redis.conf writes it.
 pub(crate) fn quoted(text: &str) -> String {
-    format!(
-        "\"{}\"",
-        text.bytes()
-            .map(|byte| format!("\\x{byte:02x}"))
-            .collect::<String>()
-    )
+    format!("\"{}\"", text.bytes().map(|byte| format!("\\x{byte:02x}")).collect::<String>())
 }
 
 fn percent_encoded(text: &str) -> String {
@@ -182,12 +157,7 @@ impl Server {
 
     /// `redis[s]://[:password@]127.0.0.1:port`, with no options.
     pub fn url(&self) -> String {
-        format!(
-            "{}://{}{}",
-            self.config.scheme(),
-            self.config.userinfo(),
-            self.address()
-        )
+        format!("{}://{}{}", self.config.scheme(), self.config.userinfo(), self.address())
     }
 
     /// The path of the unix socket.
@@ -247,9 +217,7 @@ impl Server {
     pub fn keys(&self) -> Vec<String> {
         let mut keys: Vec<Vec<u8>> = self.query(("KEYS", "*"));
         keys.sort();
-        keys.iter()
-            .map(|key| String::from_utf8_lossy(key).into_owned())
-            .collect()
+        keys.iter().map(|key| String::from_utf8_lossy(key).into_owned()).collect()
     }
 
     /// One field of `INFO everything`; `None` if it is absent or the server is down.
@@ -312,10 +280,6 @@ impl Server {
             };
             answers || !self.is_running()
         });
-        if self.is_running() {
-            Ok(())
-        } else {
-            Err(self.log())
-        }
+        if self.is_running() { Ok(()) } else { Err(self.log()) }
     }
 }

@@ -19,17 +19,12 @@ impl Certificates {
 
     /// The server's certificate has these alternative names, such as `DNS:redis.test`.
     pub fn for_names(names: &str) -> Self {
-        let this = Self {
-            dir: Arc::new(tempfile::tempdir().expect("a temporary directory")),
-        };
+        let this = Self { dir: Arc::new(tempfile::tempdir().expect("a temporary directory")) };
         // An empty configuration keeps the system's default extensions out.
         std::fs::write(this.path("openssl.cnf"), "").expect("write openssl.cnf");
         let signed = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE";
         this.issue("ca", "-addext basicConstraints=critical,CA:TRUE");
-        this.issue(
-            "server",
-            &format!("{signed} -addext subjectAltName={names}"),
-        );
+        this.issue("server", &format!("{signed} -addext subjectAltName={names}"));
         this.issue("client", signed);
         this
     }
@@ -73,10 +68,6 @@ impl Certificates {
             .current_dir(self.dir.path())
             .output()
             .expect("run the openssl command");
-        assert!(
-            output.status.success(),
-            "openssl: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
+        assert!(output.status.success(), "openssl: {}", String::from_utf8_lossy(&output.stderr));
     }
 }

@@ -8,10 +8,7 @@ use testkit::{
 };
 
 fn connect(proxy: &Proxy) -> Connection {
-    redis::Client::open(proxy.url())
-        .unwrap()
-        .get_connection()
-        .unwrap()
+    redis::Client::open(proxy.url()).unwrap().get_connection().unwrap()
 }
 
 fn incr(connection: &mut Connection) -> RedisResult<u32> {
@@ -20,9 +17,7 @@ fn incr(connection: &mut Connection) -> RedisResult<u32> {
 
 fn incr_unanswered(proxy: &Proxy, fault: impl FnOnce()) -> redis::RedisError {
     let mut connection = connect(proxy);
-    connection
-        .set_read_timeout(Some(Duration::from_millis(200)))
-        .unwrap();
+    connection.set_read_timeout(Some(Duration::from_millis(200))).unwrap();
     fault();
     incr(&mut connection).unwrap_err()
 }
@@ -35,10 +30,7 @@ fn await_count(server: &Server, count: u32) {
 
 #[test]
 fn a_restarted_server_is_empty() {
-    let server = Config::new()
-        .password("p@ss \"word\"")
-        .tls(&Certificates::generate())
-        .start();
+    let server = Config::new().password("p@ss \"word\"").tls(&Certificates::generate()).start();
     server.run(("SET", "a", 1));
     server.run("SAVE");
     server.freeze();
@@ -55,11 +47,7 @@ fn the_proxy_counts_and_delays() {
     let mut connection = connect(&proxy);
     let (before, start) = (proxy.requests(), Instant::now());
     proxy.delay(Duration::from_millis(20));
-    redis::pipe()
-        .set("a", "*1\r\n")
-        .get("a")
-        .exec(&mut connection)
-        .unwrap();
+    redis::pipe().set("a", "*1\r\n").get("a").exec(&mut connection).unwrap();
     assert!(start.elapsed() >= Duration::from_millis(40));
     assert_eq!((proxy.requests() - before, proxy.connections()), (2, 1));
     proxy.cut();
@@ -103,11 +91,8 @@ fn a_replica_that_is_cut_off_misses_writes() {
 
 #[test]
 fn sentinels_fail_over() {
-    let group = Sentinel::start_with(
-        1,
-        &Config::new().password("data"),
-        &Config::new().password("watch"),
-    );
+    let group =
+        Sentinel::start_with(1, &Config::new().password("data"), &Config::new().password("watch"));
     let master = group.failover();
     assert_eq!(master.port(), group.servers[1].port());
     assert!(master.is_master());

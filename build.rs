@@ -1,0 +1,44 @@
+//! Sets the shared library's link options and, with the `headers` feature,
+//! writes the C declarations.
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
+        println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libredlock.so.1");
+        // PHP calls dlclose after each request; our thread and sockets must outlive that.
+        println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    }
+    #[cfg(feature = "headers")]
+    write_headers().expect("the C declarations could not be generated");
+}
+
+#[cfg(feature = "headers")]
+fn write_headers() -> Result<(), Box<dyn std::error::Error>> {
+    for input in ["src/ffi", "cbindgen.toml", "include", "bindings/php/redlock.h"] {
+        println!("cargo::rerun-if-changed={input}");
+    }
+    let generate =
+        |config| cbindgen::Builder::new().with_config(config).with_src("src/ffi/mod.rs").generate();
+    let mut config = cbindgen::Config::from_file("cbindgen.toml")?;
+    generate(config.clone())?.write_to_file("include/redlock.h");
+
+    // PHP's parser takes no preprocessor lines and no `extern "C"`.
+    config.header = config.autogen_warning.take();
+    (config.include_guard, config.sys_includes) = (None, Vec::new());
+    (config.cpp_compat, config.documentation) = (false, false);
+    config.line_length = usize::MAX;
+    let mut text = Vec::new();
+    generate(config)?.write(&mut text);
+    let mut declarations = String::new();
+    for line in String::from_utf8(text)?.lines().filter(|line| !line.is_empty()) {
+        // It would cut a returned `const char *` at the first NUL.
+        let returns_bytes = line.ends_with("size_t *len);");
+        declarations += &line.replacen("const char *", "const void *", returns_bytes.into());
+        declarations.push('\n');
+    }
+    let path = "bindings/php/redlock.h";
+    if std::fs::read_to_string(path).ok().as_ref() != Some(&declarations) {
+        std::fs::write(path, declarations)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,191 @@
+//! Inspection and forced release.
+
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
+
+use super::boundary::{create, quietly, run};
+use super::client::redlock_client;
+use super::error::{redlock_error, redlock_status};
+use super::pointers::{Terminated, bytes, cleared, millis, required};
+use crate::{Holder, Info, Kind, List};
+
+/// The state of a lock at one moment. It never changes, so threads may share it.
+pub struct redlock_info {
+    info: Info,
+    name: Terminated,
+    hosts: Vec<Terminated>,
+}
+
+impl redlock_info {
+    fn new(info: Info) -> Self {
+        let hosts =
+            info.holders.iter().map(|holder| Terminated::new(holder.host.as_bytes())).collect();
+        Self { name: Terminated::new(&info.name), hosts, info }
+    }
+
+    fn holder(this: Option<&Self>, index: usize) -> Option<&Holder> {
+        this?.info.holders.get(index)
+    }
+}
+
+/// A walk over locks. One thread at a time may use it.
+pub struct redlock_list(List);
+
+/// What is at a name.
+#[repr(C)]
+pub enum redlock_kind {
+    REDLOCK_KIND_FREE = 0,
+    REDLOCK_KIND_EXCLUSIVE = 1,
+    REDLOCK_KIND_SHARED = 2,
+    /// A key that this library did not write: another library's lock, or no lock at all.
+    REDLOCK_KIND_FOREIGN = 3,
+}
+
+/// Says who holds a name, for how long, and how many wait for it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn redlock_inspect(
+    client: Option<&redlock_client>,
+    name: *const c_char,
+    name_len: usize,
+    info: Option<&mut MaybeUninit<Option<Box<redlock_info>>>>,
+    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
+) -> redlock_status {
+    create("info", info, error, || {
+        // SAFETY: the header asks for NULL or that many readable bytes.
+        let name = unsafe { bytes("name", name, name_len) }?;
+        required("client", client)?.0.inspect(name).map(redlock_info::new)
+    })
+}
+
+/// Frees a lock whoever holds it, and wakes the next waiter. `*was_held`, which
+/// may be NULL, says whether there was one. A key that is not recognisably a lock
+/// gives REDLOCK_INVALID, unless `foreign` allows deleting it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn redlock_force_release(
+    client: Option<&redlock_client>,
+    name: *const c_char,
+    name_len: usize,
+    foreign: bool,
+    was_held: Option<&mut MaybeUninit<bool>>,
+    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
+) -> redlock_status {
+    run(error, || {
+        // SAFETY: the header asks for NULL or that many readable bytes.
+        let name = unsafe { bytes("name", name, name_len) }?;
+        let held = required("client", client)?.0.force_release(name, foreign)?;
+        was_held.map(|out| out.write(held));
+        Ok(())
+    })
+}
+
+/// Starts a walk over the held locks whose names start with `prefix`, which may
+/// be empty. They come in no order, and now and then twice. Another library's
+/// lock is listed if it has waiters; `foreign` adds every string with a ttl.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn redlock_list_new(
+    client: Option<&redlock_client>,
+    prefix: *const c_char,
+    prefix_len: usize,
+    foreign: bool,
+    list: Option<&mut MaybeUninit<Option<Box<redlock_list>>>>,
+    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
+) -> redlock_status {
+    create("list", list, error, || {
+        let prefix = if prefix_len == 0 { c"".as_ptr() } else { prefix };
+        // SAFETY: the header asks for NULL or that many readable bytes.
+        let prefix = unsafe { bytes("prefix", prefix, prefix_len) }?;
+        required("client", client)?.0.list(prefix, foreign).map(redlock_list)
+    })
+}
+
+/// Stores the next lock in `*info`, or NULL at the end. An error ends the walk.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_list_next(
+    list: Option<&mut redlock_list>,
+    info: Option<&mut MaybeUninit<Option<Box<redlock_info>>>>,
+    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
+) -> redlock_status {
+    run(error, || {
+        let out = required("info", cleared(info))?;
+        *out = required("list", list)?
+            .0
+            .next()
+            .transpose()?
+            .map(|info| Box::new(redlock_info::new(info)));
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_list_free(list: Option<Box<redlock_list>>) {
+    quietly(|| drop(list));
+}
+
+/// The name. It has a NUL after it and lasts until `info` is freed. `len` may be NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_info_name(
+    info: Option<&redlock_info>,
+    len: Option<&mut MaybeUninit<usize>>,
+) -> *const c_char {
+    Terminated::lend(info.map(|this| &this.name), len)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_info_kind(info: Option<&redlock_info>) -> redlock_kind {
+    match info.map_or(Kind::Free, |this| this.info.kind) {
+        Kind::Free => redlock_kind::REDLOCK_KIND_FREE,
+        Kind::Exclusive => redlock_kind::REDLOCK_KIND_EXCLUSIVE,
+        Kind::Shared => redlock_kind::REDLOCK_KIND_SHARED,
+        Kind::Foreign => redlock_kind::REDLOCK_KIND_FOREIGN,
+    }
+}
+
+/// The time left; -1 if the lock is free or never expires.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_info_ttl_ms(info: Option<&redlock_info>) -> i64 {
+    info.and_then(|this| this.info.ttl).map_or(-1, millis)
+}
+
+/// A semaphore's limit, or 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_info_limit(info: Option<&redlock_info>) -> i64 {
+    info.and_then(|this| this.info.limit).unwrap_or(0).into()
+}
+
+/// The length of the queue, with dead waiters that have not reached its front.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_info_waiters(info: Option<&redlock_info>) -> usize {
+    info.map_or(0, |this| this.info.waiters as usize)
+}
+
+/// The number of holders; 0 for a free or foreign lock.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_info_holders(info: Option<&redlock_info>) -> usize {
+    info.map_or(0, |this| this.hosts.len())
+}
+
+/// A holder's machine, until `info` is freed; NULL past the last holder.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_info_holder_host(
+    info: Option<&redlock_info>,
+    index: usize,
+) -> *const c_char {
+    Terminated::lend(info.and_then(|this| this.hosts.get(index)), None)
+}
+
+/// A holder's process id; 0 past the last holder.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_info_holder_pid(info: Option<&redlock_info>, index: usize) -> i64 {
+    redlock_info::holder(info, index).map_or(0, |holder| holder.pid.into())
+}
+
+/// The time left on a holder's own hold; 0 past the last holder.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_info_holder_ttl_ms(info: Option<&redlock_info>, index: usize) -> i64 {
+    redlock_info::holder(info, index).map_or(0, |holder| millis(holder.ttl))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_info_free(info: Option<Box<redlock_info>>) {
+    drop(info);
+}

@@ -1,0 +1,163 @@
+//! Acquiring, and the handle.
+
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
+
+use once_cell::race::OnceBox;
+
+use super::boundary::{create, quietly, run};
+use super::client::redlock_client;
+use super::error::{redlock_error, redlock_status};
+use super::options::redlock_options;
+use super::pointers::{Terminated, bytes, millis, required, ttl, wait};
+use crate::Lock;
+
+/// An acquired lock. Threads may share it.
+pub struct redlock_lock {
+    pub(super) lock: Lock,
+    name: OnceBox<Terminated>,
+    token: OnceBox<Terminated>,
+}
+
+impl From<Lock> for redlock_lock {
+    fn from(lock: Lock) -> Self {
+        Self { lock, name: OnceBox::new(), token: OnceBox::new() }
+    }
+}
+
+/// Takes a lock for `ttl_ms`, waiting its turn for up to `wait_ms`: 0 tries once,
+/// and -1 has no limit. `options` may be NULL. Gives REDLOCK_BUSY if the lock is
+/// still held by then.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lock_acquire(
+    client: Option<&redlock_client>,
+    name: *const c_char,
+    name_len: usize,
+    ttl_ms: i64,
+    wait_ms: i64,
+    options: Option<&redlock_options>,
+    lock: Option<&mut MaybeUninit<Option<Box<redlock_lock>>>>,
+    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
+) -> redlock_status {
+    create("lock", lock, error, || {
+        let client = &required("client", client)?.0;
+        // SAFETY: the header asks for NULL or that many readable bytes.
+        let name = unsafe { bytes("name", name, name_len) }?;
+        redlock_options::with(options, |options| {
+            Ok(client.acquire_with(name, ttl(ttl_ms)?, wait(wait_ms)?, options)?.into())
+        })
+    })
+}
+
+/// Frees the lock and wakes the next waiter. Gives REDLOCK_LOST if the lock did
+/// not last until now. After REDLOCK_UNAVAILABLE it may be called again, and is
+/// also retried in the background. After a success it does nothing.
+#[unsafe(no_mangle)]
+pub extern "C" fn lock_release(
+    lock: Option<&redlock_lock>,
+    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
+) -> redlock_status {
+    run(error, || required("lock", lock)?.lock.release())
+}
+
+/// Makes the lock last `ttl_ms` from now, and renewals ask for the same. It never
+/// revives a lost lock.
+#[unsafe(no_mangle)]
+pub extern "C" fn lock_extend(
+    lock: Option<&redlock_lock>,
+    ttl_ms: i64,
+    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
+) -> redlock_status {
+    run(error, || required("lock", lock)?.lock.extend(ttl(ttl_ms)?))
+}
+
+/// Takes over the lock that `token` holds, as from another process that detached
+/// it. `options` is NULL, or asks for renewal only. Gives REDLOCK_LOST if the
+/// token does not hold the name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn redlock_adopt(
+    client: Option<&redlock_client>,
+    name: *const c_char,
+    name_len: usize,
+    token: *const c_char,
+    token_len: usize,
+    options: Option<&redlock_options>,
+    lock: Option<&mut MaybeUninit<Option<Box<redlock_lock>>>>,
+    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
+) -> redlock_status {
+    create("lock", lock, error, || {
+        let client = &required("client", client)?.0;
+        // SAFETY: the header asks for NULL or that many readable bytes.
+        let (name, token) =
+            unsafe { (bytes("name", name, name_len)?, bytes("token", token, token_len)?) };
+        redlock_options::with(options, |options| Ok(client.adopt(name, token, options)?.into()))
+    })
+}
+
+/// The name; of several, the first that was given. It has a NUL after it and
+/// lasts until the handle is freed. `len` may be NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_lock_name(
+    lock: Option<&redlock_lock>,
+    len: Option<&mut MaybeUninit<usize>>,
+) -> *const c_char {
+    Terminated::lend(
+        lock.map(|this| this.name.get_or_init(|| Terminated::new(this.lock.name()).into())),
+        len,
+    )
+}
+
+/// The secret that adopts this lock. It has a NUL after it and lasts until the
+/// handle is freed. `len` may be NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_lock_token(
+    lock: Option<&redlock_lock>,
+    len: Option<&mut MaybeUninit<usize>>,
+) -> *const c_char {
+    Terminated::lend(
+        lock.map(|this| this.token.get_or_init(|| Terminated::new(this.lock.token()).into())),
+        len,
+    )
+}
+
+/// The fence, or 0 if none was asked for.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_lock_fence(lock: Option<&redlock_lock>) -> i64 {
+    lock.and_then(|this| this.lock.fence()).unwrap_or(0) as i64
+}
+
+/// How long the lock may still be relied on; 0 once it is lost or released.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_lock_remaining_ms(lock: Option<&redlock_lock>) -> i64 {
+    quietly(|| lock.map_or(0, |this| millis(this.lock.remaining())))
+}
+
+/// Gives REDLOCK_LOST and the reason if the lock is lost or released. It sends nothing.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_lock_valid(
+    lock: Option<&redlock_lock>,
+    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
+) -> redlock_status {
+    run(error, || required("lock", lock)?.lock.valid())
+}
+
+/// Like redlock_lock_valid, and Redis confirms that it has the token.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_lock_check(
+    lock: Option<&redlock_lock>,
+    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
+) -> redlock_status {
+    run(error, || required("lock", lock)?.lock.check())
+}
+
+/// Stops renewal and lets the lock outlive the handle, which still works.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_lock_detach(lock: Option<&redlock_lock>) {
+    quietly(|| lock.iter().for_each(|this| this.lock.detach()));
+}
+
+/// Frees the handle. If the lock is still held and not detached, it releases it first.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_lock_free(lock: Option<Box<redlock_lock>>) {
+    quietly(|| drop(lock));
+}

@@ -1,0 +1,114 @@
+//! The options of an acquire.
+
+use std::ffi::c_char;
+use std::time::Duration;
+
+use super::pointers::bytes;
+use crate::lock::error::{Error, Result};
+use crate::lock::options::Options;
+
+/// Choices for an acquire, which copies what it needs. The setters cannot fail:
+/// the acquire reports a bad value. Threads may share options that none changes.
+pub struct redlock_options(Result<Options>);
+
+impl redlock_options {
+    pub(super) fn with<T>(
+        this: Option<&Self>,
+        work: impl FnOnce(&Options) -> Result<T>,
+    ) -> Result<T> {
+        match this {
+            Some(this) => work(this.0.as_ref().map_err(Error::clone)?),
+            None => work(&Options::new()),
+        }
+    }
+
+    fn change(this: Option<&mut Self>, change: impl FnOnce(Options) -> Result<Options>) {
+        if let Some(this) = this {
+            this.0 = std::mem::replace(&mut this.0, Ok(Options::new())).and_then(change);
+        }
+    }
+}
+
+/// No choices made: the hold is exclusive and ends at its ttl.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_options_new() -> Box<redlock_options> {
+    Box::new(redlock_options(Ok(Options::new())))
+}
+
+/// Renews the lease in the background, a third of the way through each ttl.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_options_renew(options: Option<&mut redlock_options>) {
+    redlock_options::change(options, |options| Ok(options.renew()));
+}
+
+/// Renews, but lets the lock expire this long after it was acquired.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_options_max_hold(
+    options: Option<&mut redlock_options>,
+    max_hold_ms: i64,
+) {
+    redlock_options::change(options, |options| {
+        let ms = max_hold_ms.try_into().map_err(|_| Error::invalid("the max hold is negative"))?;
+        Ok(options.max_hold(Duration::from_millis(ms)))
+    });
+}
+
+/// Gives the lock a fence: a number that rises with each holder of the name.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_options_fence(options: Option<&mut redlock_options>) {
+    redlock_options::change(options, |options| Ok(options.fence()));
+}
+
+/// Shares the lock with other shared holders, as readers do.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_options_shared(options: Option<&mut redlock_options>) {
+    redlock_options::change(options, |options| Ok(options.shared()));
+}
+
+/// Shares the lock among at most `limit` holders, 1 to 1000000: a semaphore.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_options_limit(options: Option<&mut redlock_options>, limit: i64) {
+    redlock_options::change(options, |options| Ok(options.limit(limit.try_into().unwrap_or(0))));
+}
+
+/// Stores this token instead of a random one. Exclusive holds only.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn redlock_options_token(
+    options: Option<&mut redlock_options>,
+    token: *const c_char,
+    token_len: usize,
+) {
+    // SAFETY: the header asks for NULL or that many readable bytes.
+    let token = unsafe { bytes("token", token, token_len) };
+    redlock_options::change(options, |options| Ok(options.token(token?)));
+}
+
+/// Allows re-entry: if this owner already holds the name through this client,
+/// the acquire succeeds at once, and the last release frees it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn redlock_options_owner(
+    options: Option<&mut redlock_options>,
+    owner: *const c_char,
+    owner_len: usize,
+) {
+    // SAFETY: the header asks for NULL or that many readable bytes.
+    let owner = unsafe { bytes("owner", owner, owner_len) };
+    redlock_options::change(options, |options| Ok(options.owner(owner?)));
+}
+
+/// Adds a name, up to 1000 in all. The acquire takes all of its names or none.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn redlock_options_also(
+    options: Option<&mut redlock_options>,
+    name: *const c_char,
+    name_len: usize,
+) {
+    // SAFETY: the header asks for NULL or that many readable bytes.
+    let name = unsafe { bytes("name", name, name_len) };
+    redlock_options::change(options, |options| Ok(options.also(name?)));
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_options_free(options: Option<Box<redlock_options>>) {
+    drop(options);
+}

@@ -1,0 +1,31 @@
+//! Distributed locks on Redis: fair, renewable and fenced.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//!
+//! let client = redlock::Client::open("redis://127.0.0.1:6379")?;
+//! let lock = client.acquire("order:42", Duration::from_secs(10), Duration::from_secs(2))?;
+//! // ... the work that the lock guards ...
+//! lock.release()?; // ErrorKind::Lost if the lock did not last
+//! # Ok::<(), redlock::Error>(())
+//! ```
+//!
+//! Every call blocks its thread, so async code wraps them in `spawn_blocking`.
+//! The same locks are available to C, PHP, Go and JavaScript.
+
+mod lock;
+
+#[cfg(not(target_arch = "wasm32"))]
+mod ffi;
+#[cfg(not(target_arch = "wasm32"))]
+mod native;
+
+pub use lock::counters::Counters;
+pub use lock::error::{Error, ErrorKind, Result};
+pub use lock::options::Options;
+#[cfg(not(target_arch = "wasm32"))]
+pub use {
+    lock::inspect::{Holder, Info, Kind},
+    native::client::{Client, List},
+    native::handle::Lock,
+};

@@ -1,0 +1,420 @@
+//! One id's presence on the nodes, and the requests that change it.
+//!
+//! Whatever a claim may have left in Redis is released when it is dropped, so
+//! failure and cancellation need no code of their own anywhere else.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::time::Duration;
+
+use redis::Value;
+
+use super::error::{Error, Outlook, Result, quoted};
+use super::host::Moment;
+use super::janitor::Leftover;
+use super::keys::{Keys, Upto};
+use super::locker::Locker;
+use super::options::{Mode, Ttl};
+use super::quorum::{Patience, Tally};
+use super::request::{Doubt, Retry, decode, unexpected};
+use super::script::{self, Command, Script};
+
+/// The longest that the janitor tries to reach a node for one claim.
+const MAX_CLEAN_UP: Duration = Duration::from_secs(600);
+
+/// One acquire request.
+#[derive(Clone, Copy)]
+pub struct Bid {
+    pub ttl: Ttl,
+    pub fence: bool,
+    /// The place to take in the queue, 0 for the end; `None` stays out.
+    pub ticket: Option<u64>,
+    pub deadline: Moment,
+}
+
+/// One node's answer to a bid.
+pub enum Answer {
+    Granted { fence: u64 },
+    Busy(Busy),
+}
+
+#[derive(Default)]
+pub struct Busy {
+    pub opens_in: Option<Duration>,
+    /// The holder's release will wake the next waiter.
+    pub ours: bool,
+    pub ticket: u64,
+    pub rank: u64,
+    /// The queue did not have this waiter before.
+    pub added: bool,
+    /// The node sees this client's subscription.
+    pub heard: bool,
+}
+
+pub struct Claim {
+    pub locker: Arc<Locker>,
+    pub keys: Arc<Keys>,
+    pub mode: Mode,
+    pub id: Vec<u8>,
+    /// The lock's value, where that is not the id.
+    token: Option<Vec<u8>>,
+    /// Its waiter's number in the lobby; 0 if it never waits.
+    seat: u64,
+    /// The nodes on which something may be left, one bit each.
+    touched: AtomicU32,
+    /// It may be in a queue, or others may be behind it.
+    queued: AtomicBool,
+    /// Some node has granted it, though perhaps too few.
+    granted: AtomicBool,
+    kept: AtomicBool,
+    longest_ttl_ms: AtomicU64,
+    bids: Doubt,
+}
+
+impl Claim {
+    pub fn new(
+        locker: &Arc<Locker>,
+        keys: &Arc<Keys>,
+        mode: Mode,
+        id: Vec<u8>,
+        token: Option<&[u8]>,
+        seat: u64,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            locker: locker.clone(),
+            keys: keys.clone(),
+            mode,
+            token: token.filter(|&token| token != id).map(<[u8]>::to_vec),
+            id,
+            seat,
+            touched: AtomicU32::new(0),
+            queued: AtomicBool::new(false),
+            granted: AtomicBool::new(false),
+            kept: AtomicBool::new(false),
+            longest_ttl_ms: AtomicU64::new(0),
+            bids: Doubt::default(),
+        })
+    }
+
+    pub fn token(&self) -> &[u8] {
+        self.token.as_ref().unwrap_or(&self.id)
+    }
+
+    pub fn was_granted(&self) -> bool {
+        self.granted.load(SeqCst)
+    }
+
+    /// Whether the lock is to outlive this claim.
+    pub fn kept(&self) -> &AtomicBool {
+        &self.kept
+    }
+
+    /// Notes that `node` may have this claim for `ttl`. Says whether that was known.
+    pub fn touch(&self, node: usize, ttl: Ttl) -> bool {
+        self.longest_ttl_ms.fetch_max(ttl.millis(), SeqCst);
+        self.touched.fetch_or(1 << node, SeqCst) >> node & 1 == 1
+    }
+
+    fn untouch(&self, node: usize) {
+        self.touched.fetch_and(!(1 << node), SeqCst);
+    }
+
+    fn is_on(&self, node: usize) -> bool {
+        self.touched.load(SeqCst) >> node & 1 == 1
+    }
+
+    /// All of its state is the string at the lock's key.
+    fn is_plain(&self) -> bool {
+        self.mode == Mode::Exclusive && self.token.is_none()
+    }
+
+    fn entry(&self) -> Vec<u8> {
+        let mode = match self.mode {
+            Mode::Exclusive => "x".to_owned(),
+            Mode::Shared { limit } => limit.to_string(),
+        };
+        [format!("{mode} {} {} ", self.locker.lobby.client, self.seat).as_bytes(), &self.id]
+            .concat()
+    }
+
+    fn call(&self, script: &'static Script, upto: Upto) -> Command {
+        script.on(&self.keys, upto).arg(&self.id).arg(self.token())
+    }
+
+    /// The fewest keys that show whether this claim holds the lock.
+    fn own_keys(&self) -> Upto {
+        if self.is_plain() { Upto::Lock } else { Upto::Holders }
+    }
+
+    pub async fn bid(self: &Arc<Self>, bid: Bid) -> Tally<Answer> {
+        let ask = |node| {
+            let claim = self.clone();
+            async move {
+                claim.locker.admit(node, bid.deadline).await?;
+                let known = claim.touch(node, bid.ttl);
+                let answer = claim.bid_on(node, bid).await;
+                let left_nothing = match &answer {
+                    Ok(Answer::Granted { .. }) => {
+                        claim.granted.store(true, SeqCst);
+                        false
+                    }
+                    Ok(Answer::Busy(_)) => bid.ticket.is_none(),
+                    Err(error) => error.outlook != Outlook::Permanent,
+                };
+                if left_nothing && !known && !claim.bids.exists() {
+                    claim.untouch(node);
+                } else {
+                    // Again, for a release may have overtaken this request.
+                    claim.touch(node, bid.ttl);
+                }
+                answer
+            }
+        };
+        self.locker
+            .vote(Patience::Brief, |answer| matches!(answer, Answer::Granted { .. }), ask)
+            .await
+    }
+
+    async fn bid_on(&self, node: usize, bid: Bid) -> Result<Answer> {
+        let locker = &self.locker;
+        let contended = locker.contended(&self.keys);
+        let settable = self.is_plain() && !bid.fence && locker.settings.restart_guard.is_none();
+        // `SET NX` is quickest, but cannot queue or recognise its own repeat.
+        let mut by_set = settable
+            && locker.settings.nodes == 1
+            && locker.scripts_work.load(SeqCst)
+            && !self.queued.load(SeqCst)
+            && !self.bids.exists()
+            && !(bid.ticket.is_some() && contended.load(SeqCst));
+        let mut migrating = false;
+        let mut retry = Retry::new(bid.deadline);
+        loop {
+            let command = if by_set { self.set_command(bid) } else { self.acquire_command(bid) };
+            match locker.send(node, &command, bid.deadline, &self.bids).await {
+                Ok(Value::Nil) if by_set && bid.ticket.is_some() && !migrating => {}
+                Ok(Value::Nil) if by_set => return Ok(Answer::Busy(Busy::default())),
+                Ok(Value::Okay) if by_set => return Ok(Answer::Granted { fence: 0 }),
+                Ok(reply) => {
+                    locker.scripts_work.store(true, SeqCst);
+                    return self.read_answer(node, bid, &decode::<Vec<i64>>(reply)?);
+                }
+                // A slot that is being migrated serves only requests with one key.
+                Err(fault) if fault.says("TRYAGAIN") && settable && !self.bids.exists() => {
+                    (by_set, migrating) = (true, true);
+                    continue;
+                }
+                Err(fault) => retry.after(locker, fault).await?,
+            }
+            by_set = false;
+        }
+    }
+
+    fn set_command(&self, bid: Bid) -> Command {
+        let set = Command::new("SET", self.keys.slot).arg(self.keys.lock()).arg(&self.id);
+        set.arg("NX").arg("PX").arg(bid.ttl.millis()).replicate_if(|reply| *reply == Value::Okay)
+    }
+
+    fn acquire_command(&self, bid: Bid) -> Command {
+        self.queued.fetch_or(bid.ticket.is_some(), SeqCst);
+        let guard = self.locker.settings.restart_guard.unwrap_or_default();
+        self.call(&script::ACQUIRE, if bid.fence { Upto::Fence } else { Upto::Pulse })
+            .arg(self.entry())
+            .arg(bid.ttl.millis())
+            .arg(bid.ticket.map_or(-1, |ticket| ticket as i64))
+            .arg(guard.as_millis() as u64)
+            .replicate_if(|reply| {
+                reply.as_sequence().and_then(<[_]>::first) == Some(&Value::Int(1))
+            })
+    }
+
+    fn read_answer(&self, node: usize, bid: Bid, reply: &[i64]) -> Result<Answer> {
+        let locker = &self.locker;
+        match *reply {
+            [1, fence, queued] => {
+                locker.contended(&self.keys).store(queued == 1, SeqCst);
+                if queued == 0 && locker.settings.nodes == 1 {
+                    self.queued.store(false, SeqCst);
+                }
+                Ok(Answer::Granted { fence: fence as u64 })
+            }
+            [0, opens_in, ours, ticket, rank, added, heard] => {
+                locker.contended(&self.keys).store(true, SeqCst);
+                if bid.ticket.is_some() && heard == 0 {
+                    locker.host.listen(node, self.keys.slot, &locker.lobby);
+                }
+                Ok(Answer::Busy(Busy {
+                    opens_in: opens_in.try_into().ok().map(Duration::from_millis),
+                    ours: ours == 1,
+                    ticket: ticket.max(0) as u64,
+                    rank: rank as u64,
+                    added: added == 1,
+                    heard: heard == 1,
+                }))
+            }
+            [2, theirs] => {
+                let theirs = if theirs == 0 {
+                    "no limit".to_owned()
+                } else {
+                    format!("a limit of {theirs}")
+                };
+                Err(Error::invalid(format!(
+                    "lock {} is shared with {theirs}; all of its shared holders must give the same limit",
+                    quoted(self.keys.name())
+                )))
+            }
+            [3, left] => Err(Error::unavailable(
+                Outlook::Transition,
+                format!(
+                    "a server restarted recently, and restart_guard keeps it from granting locks for {left} ms more"
+                ),
+            )),
+            _ => Err(unexpected()),
+        }
+    }
+
+    /// Sends a script that replies 1 if this claim holds the lock.
+    async fn confirm(
+        self: &Arc<Self>,
+        command: Command,
+        patience: Patience,
+        deadline: Moment,
+        doubt: Arc<Doubt>,
+    ) -> Result<bool> {
+        let command = Arc::new(command);
+        let ask = |node| {
+            let (claim, command, doubt) = (self.clone(), command.clone(), doubt.clone());
+            async move {
+                Ok(claim.is_on(node) && claim.locker.ask(node, &command, deadline, &doubt).await?)
+            }
+        };
+        self.locker.vote(patience, |&held| held, ask).await.verdict()
+    }
+
+    fn write(&self, script: &'static Script, upto: Upto, number: u64) -> Command {
+        self.call(script, upto).arg(number).replicate_if(|reply| *reply == Value::Int(1))
+    }
+
+    pub async fn check(self: &Arc<Self>, deadline: Moment) -> Result<bool> {
+        self.confirm(
+            self.call(&script::CHECK, self.own_keys()),
+            Patience::Full,
+            deadline,
+            Arc::default(),
+        )
+        .await
+    }
+
+    pub async fn lengthen(self: &Arc<Self>, ttl: Ttl, deadline: Moment) -> Result<bool> {
+        self.longest_ttl_ms.fetch_max(ttl.millis(), SeqCst);
+        let command = self.write(&script::EXTEND, self.own_keys(), ttl.millis());
+        self.confirm(command, Patience::Full, deadline, Arc::default()).await
+    }
+
+    pub async fn shorten(
+        self: &Arc<Self>,
+        ttl: Ttl,
+        deadline: Moment,
+        doubt: Arc<Doubt>,
+    ) -> Result<bool> {
+        self.confirm(
+            self.write(&script::SHORTEN, Upto::Pulse, ttl.millis()),
+            Patience::Most,
+            deadline,
+            doubt,
+        )
+        .await
+    }
+
+    pub async fn raise_fence(self: &Arc<Self>, fence: u64, deadline: Moment) -> Result<bool> {
+        let command = self.write(&script::RAISE_FENCE, Upto::Fence, fence);
+        self.confirm(command, Patience::Full, deadline, Arc::default()).await
+    }
+
+    /// Leaves the lock and the queue. `Ok(false)` says that it did not hold the lock.
+    /// A successor takes over the place in the queue that its ticket names.
+    pub async fn release(
+        self: &Arc<Self>,
+        deadline: Moment,
+        successor: Option<(Arc<Self>, Bid)>,
+    ) -> Result<bool> {
+        self.kept.store(false, SeqCst);
+        let ask = |node| {
+            let (claim, successor) = (self.clone(), successor.clone());
+            async move { Ok(claim.is_on(node) && claim.release_on(node, deadline, successor).await?) }
+        };
+        let tally = self.locker.vote(Patience::Brief, |&held| held, ask).await;
+        if tally.quorate() { Ok(!tally.defeated()) } else { tally.verdict() }
+    }
+
+    async fn release_on(
+        &self,
+        node: usize,
+        deadline: Moment,
+        successor: Option<(Arc<Self>, Bid)>,
+    ) -> Result<bool> {
+        const SERVE_WAITERS: Value = Value::Int(2);
+        let plain = |keys| script::RELEASE_PLAIN.with_keys(&self.keys, keys);
+        let mut command = if let Some((next, bid)) = &successor {
+            next.touch(node, bid.ttl);
+            next.queued.store(true, SeqCst);
+            self.release_command().arg(next.entry()).arg(bid.ticket.unwrap_or(0))
+        } else if self.is_plain() && !self.queued.load(SeqCst) {
+            plain(2).arg(self.keys.side(Upto::Queue)).arg(&self.id)
+        } else {
+            self.release_command()
+        };
+        let (doubt, mut retry) = (Doubt::default(), Retry::new(deadline));
+        let held = loop {
+            match self.locker.send(node, &command, deadline, &doubt).await {
+                Ok(reply) if reply == SERVE_WAITERS => command = self.release_command(),
+                Ok(reply) => break decode::<bool>(reply)?,
+                // With one key it passes a migration; waiters notice when they next ask.
+                Err(fault)
+                    if fault.says("TRYAGAIN")
+                        && self.is_plain()
+                        && (self.was_granted() || self.seat == 0) =>
+                {
+                    command = plain(1).arg(&self.id);
+                }
+                Err(fault) => {
+                    let result = retry.after(&self.locker, fault).await;
+                    if result.as_ref().is_err_and(|error| error.outlook == Outlook::Permanent) {
+                        self.locker.scripts_work.store(false, SeqCst);
+                    }
+                    result?;
+                }
+            }
+        };
+        if !self.bids.exists() {
+            self.untouch(node);
+        }
+        // If an unanswered try ran, this one found the lock already released.
+        Ok(held || doubt.exists())
+    }
+
+    fn release_command(&self) -> Command {
+        self.call(&script::RELEASE, Upto::Pulse).arg(self.entry())
+    }
+
+    /// Hands whatever may be left to the janitor.
+    pub fn abandon(&self) {
+        let locker = &self.locker;
+        let ttl = Duration::from_millis(self.longest_ttl_ms.load(SeqCst));
+        for node in (0..locker.settings.nodes).filter(|&node| self.is_on(node)) {
+            let leftover = Leftover {
+                release: self.release_command(),
+                give_up: locker.deadline() + ttl.min(MAX_CLEAN_UP),
+                repeats: if self.bids.exists() { 2 } else { 0 },
+            };
+            locker.clean_up(node, leftover);
+        }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if !self.kept.load(SeqCst) {
+            self.abandon();
+        }
+    }
+}

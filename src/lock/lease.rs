@@ -1,0 +1,394 @@
+//! One held name: until when it is valid, its renewal, and its loss.
+//!
+//! Validity is judged on the local clock alone, and a lease that has run out
+//! stays lost whatever Redis says later.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::acquire::Grant;
+use super::claim::Claim;
+use super::error::{Error, Result};
+use super::guard;
+use super::host::{JobId, Moment};
+use super::options::{MIN_TTL, Ttl, validity};
+use super::request::Doubt;
+
+const GONE: &str = "Redis no longer has its token; it was deleted, evicted or lost in a restart";
+const RELEASED: &str = "it was released";
+
+/// Numbers one of the handles that share a lease through re-entry.
+pub type Handle = u64;
+pub type Watcher = Box<dyn FnOnce(Error) + Send>;
+
+enum Phase {
+    Held,
+    Lost(Error),
+    /// A release began while it was held, and none has succeeded yet.
+    Releasing {
+        tries: u32,
+    },
+    Released,
+}
+
+struct State {
+    phase: Phase,
+    valid_until: Moment,
+    /// The ttl that renewals ask for.
+    ttl: Ttl,
+    renew_at: Moment,
+    /// Renewals keep the lock until this moment at most.
+    renew_until: Option<Moment>,
+    renewing: bool,
+    /// Shortenings without an answer. One may still arrive, and cut whatever
+    /// was extended after it, so none of those counts for more than its ttl.
+    open_shortenings: Vec<Ttl>,
+    closed_shortenings: u64,
+    timer: Option<JobId>,
+    handles: Vec<Handle>,
+    watchers: Vec<(Handle, Watcher)>,
+    fence: u64,
+}
+
+impl State {
+    fn is_held(&self) -> bool {
+        matches!(self.phase, Phase::Held)
+    }
+
+    fn next_renewal(&self) -> Option<Moment> {
+        self.renew_until.filter(|_| !self.renewing).map(|_| self.renew_at)
+    }
+}
+
+pub struct Lease {
+    pub claim: Arc<Claim>,
+    owner: Option<Vec<u8>>,
+    state: Mutex<State>,
+}
+
+impl Lease {
+    pub fn new(grant: Grant, handle: Handle, owner: Option<&[u8]>) -> Arc<Self> {
+        let state = State {
+            phase: Phase::Held,
+            valid_until: grant.valid_until,
+            ttl: grant.ttl,
+            renew_at: renewal_time(grant.valid_until, grant.ttl),
+            renew_until: None,
+            renewing: false,
+            open_shortenings: Vec::new(),
+            closed_shortenings: 0,
+            timer: None,
+            handles: vec![handle],
+            watchers: Vec::new(),
+            fence: grant.fence,
+        };
+        let lease = Arc::new(Self {
+            claim: grant.claim,
+            owner: owner.map(<[u8]>::to_vec),
+            state: Mutex::new(state),
+        });
+        if let Some(owner) = &lease.owner {
+            let key = (owner.clone(), lease.claim.keys.clone());
+            guard(&lease.claim.locker.owners).insert(key, Arc::downgrade(&lease));
+        }
+        lease
+    }
+
+    fn lost(&self, why: &str) -> Error {
+        Error::lost(self.claim.keys.name(), why)
+    }
+
+    fn lose(&self, state: &mut State, why: &str) {
+        if state.is_held() {
+            state.phase = Phase::Lost(self.lost(why));
+            self.claim.locker.tallies.lost.add(1);
+        }
+    }
+
+    /// The one way to the state. It notes expiry first, and afterwards sets the
+    /// timer and tells the watchers.
+    fn update<T>(self: &Arc<Self>, change: impl FnOnce(&mut State, Moment) -> T) -> T {
+        let host = &self.claim.locker.host;
+        let mut state = guard(&self.state);
+        let now = host.now();
+        if now >= state.valid_until {
+            self.lose(&mut state, "its ttl ran out");
+        }
+        let output = change(&mut state, now);
+
+        let watched = state.renew_until.is_some() || !state.watchers.is_empty();
+        let due = (state.is_held() && watched).then(|| {
+            state.next_renewal().map_or(state.valid_until, |at| at.min(state.valid_until))
+        });
+        if due != state.timer.map(|(at, _)| at) {
+            state.timer.take().inspect(|&timer| host.unschedule(timer));
+            state.timer = due.map(|at| {
+                let lease = Arc::downgrade(self);
+                let tick = async move {
+                    if let Some(lease) = lease.upgrade() {
+                        Box::pin(lease.tick()).await;
+                    }
+                };
+                host.schedule(at, Box::pin(tick))
+            });
+        }
+
+        if let Phase::Lost(error) = &state.phase
+            && !state.watchers.is_empty()
+        {
+            let (error, watchers) = (error.clone(), std::mem::take(&mut state.watchers));
+            drop(state);
+            watchers.into_iter().for_each(|(_, watcher)| watcher(error.clone()));
+        }
+        output
+    }
+
+    fn remaining_in(&self, state: &State, handle: Handle, now: Moment) -> Result<Duration> {
+        match &state.phase {
+            Phase::Lost(error) => Err(error.clone()),
+            Phase::Held if state.handles.contains(&handle) => Ok(state.valid_until - now),
+            _ => Err(self.lost(RELEASED)),
+        }
+    }
+
+    pub fn remaining(self: &Arc<Self>, handle: Handle) -> Result<Duration> {
+        self.update(|state, now| self.remaining_in(state, handle, now))
+    }
+
+    pub fn fence(&self) -> u64 {
+        guard(&self.state).fence
+    }
+
+    /// Adds a handle. `Ok(false)` says that the last one has already left.
+    pub fn enter(self: &Arc<Self>, handle: Handle) -> Result<bool> {
+        self.update(|state, _| match &state.phase {
+            _ if state.handles.is_empty() => Ok(false),
+            Phase::Lost(error) => Err(error.clone()),
+            _ => {
+                state.handles.push(handle);
+                Ok(true)
+            }
+        })
+    }
+
+    /// Calls `watcher` once if the lease is lost before `handle` leaves.
+    pub fn watch(self: &Arc<Self>, handle: Handle, watcher: Watcher) {
+        self.update(|state, _| {
+            if state.handles.contains(&handle) {
+                state.watchers.push((handle, watcher));
+            }
+        });
+    }
+
+    /// Renews for `duration` from now, or for longer if it already does.
+    pub fn renew_for(self: &Arc<Self>, duration: Duration) {
+        self.update(|state, now| {
+            state.renew_until = state.renew_until.max(Some(now.saturating_add(duration)))
+        });
+    }
+
+    pub fn stop_renewing(self: &Arc<Self>) {
+        self.update(|state, _| state.renew_until = None);
+    }
+
+    pub fn detach(self: &Arc<Self>, handle: Handle) {
+        self.update(|state, _| {
+            if state.handles.contains(&handle) {
+                state.renew_until = None;
+                self.claim.kept().store(true, SeqCst);
+            }
+        });
+    }
+
+    async fn tick(self: Arc<Self>) {
+        let locker = &self.claim.locker;
+        let due = self.update(|state, now| {
+            state.timer.take().inspect(|&timer| locker.host.unschedule(timer));
+            state.next_renewal().filter(|&at| at <= now && state.is_held())?;
+            let allowed = state.renew_until?.saturating_sub(now);
+            if allowed < MIN_TTL || state.renew_until <= Some(state.valid_until) {
+                state.renew_until = None;
+                return None;
+            }
+            state.renewing = true;
+            // Half of what is left, so that a lost request leaves time for another.
+            let deadline = now + locker.settings.timeout.min((state.valid_until - now) / 2);
+            Some((
+                Ttl::nearest(allowed.min(state.ttl.get()), &locker.settings),
+                deadline,
+                allowed <= state.ttl.get(),
+            ))
+        });
+        let Some((ttl, deadline, last)) = due else { return };
+        let result = locker.count(self.lengthen(ttl, deadline).await);
+        self.update(|state, now| {
+            state.renewing = false;
+            // Giving up early leaves the holder time to hear of it.
+            let margin = (state.ttl.get() / 10).min(Duration::from_secs(1));
+            match result {
+                Ok(()) => {
+                    locker.tallies.renewed.add(1);
+                    state.renew_until.take_if(|_| last);
+                }
+                Err(error) if now + margin >= state.valid_until => {
+                    self.lose(state, &format!("it could not be renewed: {error}"))
+                }
+                Err(_) => state.renew_at = now + (margin / 2).min(Duration::from_millis(250)),
+            }
+        });
+    }
+
+    /// Takes Redis's word on whether the lock is still held.
+    fn settle(
+        self: &Arc<Self>,
+        answer: Result<bool>,
+        if_held: impl FnOnce(&mut State),
+    ) -> Result<()> {
+        self.update(|state, _| {
+            match answer {
+                Ok(true) if state.is_held() => if_held(state),
+                Ok(false) => self.lose(state, GONE),
+                _ => {}
+            }
+            match &state.phase {
+                Phase::Held => answer.map(drop),
+                Phase::Lost(error) => Err(error.clone()),
+                _ => Err(self.lost(RELEASED)),
+            }
+        })
+    }
+
+    pub async fn check(self: &Arc<Self>) -> Result<()> {
+        self.settle(self.claim.check(self.claim.locker.deadline()).await, |_| {})
+    }
+
+    pub async fn raise_fence(self: &Arc<Self>, fence: u64) -> Result<()> {
+        let answer = self.claim.raise_fence(fence, self.claim.locker.deadline()).await;
+        self.settle(answer, |state| state.fence = fence)
+    }
+
+    /// Makes the lock last at least `ttl` from now.
+    pub async fn lengthen(self: &Arc<Self>, ttl: Ttl, deadline: Moment) -> Result<()> {
+        let (sent, closed) = self.update(|state, now| (now, state.closed_shortenings));
+        let answer = self.claim.lengthen(ttl, deadline).await;
+        self.settle(answer, |state| {
+            // A shortening that ended meanwhile may have come after this request.
+            if state.closed_shortenings == closed {
+                let ttl = state.open_shortenings.iter().fold(ttl, |ttl, &open| ttl.min(open));
+                state.valid_until = state.valid_until.max(sent + validity(ttl.get()));
+                let pace =
+                    state.open_shortenings.iter().fold(state.ttl, |ttl, &open| ttl.min(open));
+                state.renew_at = renewal_time(state.valid_until, pace);
+            }
+        })
+    }
+
+    /// Makes the lock last `ttl` from now, and renewals ask for the same.
+    pub async fn extend(self: &Arc<Self>, ttl: Ttl) -> Result<()> {
+        let deadline = self.claim.locker.deadline();
+        let shortens = self.update(|state, now| {
+            let shortens = now + ttl.get() < state.valid_until;
+            if shortens {
+                // Before it is sent, since it may run without our hearing of it.
+                state.valid_until = now + validity(ttl.get());
+                state.renew_at = renewal_time(state.valid_until, ttl);
+                state.open_shortenings.push(ttl);
+            }
+            state.ttl = ttl;
+            shortens
+        });
+        if !shortens {
+            return self.lengthen(ttl, deadline).await;
+        }
+        let doubt = Arc::<Doubt>::default();
+        let answer = self.claim.shorten(ttl, deadline, doubt.clone()).await;
+        if !doubt.exists() {
+            self.update(|state, _| {
+                let index = state.open_shortenings.iter().position(|&open| open == ttl);
+                index.map(|index| state.open_shortenings.swap_remove(index));
+                state.closed_shortenings += 1;
+            });
+        }
+        self.settle(answer, |_| {})
+    }
+
+    /// Takes a handle off the lease, and says whether it was the last.
+    fn leave(state: &mut State, handle: Handle) -> bool {
+        state.handles.retain(|&other| other != handle);
+        state.watchers.retain(|(other, _)| *other != handle);
+        state.handles.is_empty()
+    }
+
+    /// Leaves without a request. The claim's drop frees the lock, unless it is kept.
+    pub fn forget(self: &Arc<Self>, handle: Handle) {
+        self.update(|state, _| {
+            if Self::leave(state, handle) && state.is_held() {
+                state.phase = Phase::Released;
+            }
+        });
+    }
+
+    pub async fn release(self: &Arc<Self>, handle: Handle) -> Result<()> {
+        let must_ask = self.update(|state, _| {
+            let last = Self::leave(state, handle);
+            match &mut state.phase {
+                Phase::Held if last => state.phase = Phase::Releasing { tries: 1 },
+                Phase::Releasing { tries } => *tries += 1,
+                Phase::Lost(_) => {}
+                Phase::Held | Phase::Released => return false,
+            }
+            last
+        });
+        let mut answer = Ok(true);
+        if must_ask {
+            let unless_answered = Abandon(&self.claim);
+            answer = self.claim.release(self.claim.locker.deadline(), None).await;
+            if answer.is_ok() {
+                std::mem::forget(unless_answered);
+            }
+        }
+        self.update(|state, _| {
+            match (&state.phase, answer) {
+                (Phase::Releasing { tries: 1 }, Ok(false)) => {
+                    state.phase = Phase::Held;
+                    self.lose(state, GONE);
+                }
+                // After another try, "not held" means that one of them worked.
+                (Phase::Releasing { .. }, Ok(_)) if must_ask => state.phase = Phase::Released,
+                (Phase::Releasing { .. }, Err(error)) => return Err(error),
+                _ => {}
+            }
+            match &state.phase {
+                Phase::Lost(error) => Err(error.clone()),
+                _ => Ok(()),
+            }
+        })
+    }
+}
+
+/// A third of the way through the ttl that ends at `valid_until`.
+fn renewal_time(valid_until: Moment, ttl: Ttl) -> Moment {
+    valid_until.saturating_sub(validity(ttl.get()) * 2 / 3)
+}
+
+/// Leaves a release that failed or was cancelled to the janitor.
+struct Abandon<'a>(&'a Claim);
+
+impl Drop for Abandon<'_> {
+    fn drop(&mut self) {
+        self.0.abandon();
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(owner) = self.owner.take() {
+            let key = (owner, self.claim.keys.clone());
+            let mut owners = guard(&self.claim.locker.owners);
+            if owners.get(&key).is_some_and(|lease| lease.strong_count() == 0) {
+                owners.remove(&key);
+            }
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! The lock rules: plain `async fn`s over [`host::Host`]. They own no socket,
+//! thread, clock or entropy, so the same code runs natively and in WebAssembly.
+//!
+//! An acquire goes from [`hold`] (the handle) through [`acquire`] (waiting) and
+//! [`claim`] (the requests) to `scripts/acquire.lua`.
+
+mod acquire;
+mod claim;
+pub mod counters;
+pub mod error;
+pub mod hold;
+pub mod host;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod inspect;
+mod janitor;
+mod keys;
+mod lease;
+pub mod lobby;
+pub mod locker;
+pub mod options;
+mod quorum;
+mod request;
+mod script;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks a mutex, poisoned or not: one failed call must not fail all later ones.
+pub fn guard<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

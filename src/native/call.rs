@@ -1,0 +1,142 @@
+//! A request that its owner drives in slices, or leaves to the helper thread.
+
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use tokio::sync::Notify;
+
+use super::events::{Event, Events, Subject};
+use super::fork::Local;
+use super::handle::Lock;
+use super::session::Session;
+use crate::lock::error::{Error, ErrorKind, Result};
+use crate::lock::guard;
+use crate::lock::hold::Hold;
+
+/// An acquire gives a hold.
+type Outcome = Result<Option<Hold>>;
+
+enum Stage {
+    /// The waker is that of whoever drives it.
+    Running(BoxFuture<'static, Outcome>, Option<Waker>),
+    Done(Outcome),
+    Over,
+}
+
+struct Progress {
+    stage: Mutex<Stage>,
+    done: Notify,
+}
+
+impl Progress {
+    fn poll(&self, cx: &mut Context<'_>) -> Poll<()> {
+        let mut stage = guard(&self.stage);
+        if let Stage::Running(work, waker) = &mut *stage {
+            *stage = Stage::Done(match catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(cx))) {
+                Ok(Poll::Ready(outcome)) => outcome,
+                Ok(Poll::Pending) => {
+                    *waker = Some(cx.waker().clone());
+                    return Poll::Pending;
+                }
+                Err(_) => {
+                    Err(Error::new(ErrorKind::Internal, "a defect in libredlock ended the call"))
+                }
+            });
+        }
+        Poll::Ready(())
+    }
+
+    fn is_running(&self) -> bool {
+        matches!(*guard(&self.stage), Stage::Running(..))
+    }
+}
+
+/// Dropping a call cancels it, and releases a lock that was not collected.
+pub struct Call(Local<Inner>);
+
+struct Inner {
+    progress: Arc<Progress>,
+    session: Arc<Session>,
+    in_background: bool,
+    subject: Subject,
+}
+
+impl Call {
+    pub(super) fn new(
+        session: &Arc<Session>,
+        work: impl Future<Output = Outcome> + Send + 'static,
+    ) -> Self {
+        let progress = Arc::new(Progress {
+            stage: Mutex::new(Stage::Running(Box::pin(work), None)),
+            done: Notify::new(),
+        });
+        Self(Local::new(Inner {
+            progress,
+            session: session.clone(),
+            in_background: false,
+            subject: Subject::default(),
+        }))
+    }
+
+    fn inner(&mut self) -> Result<&mut Inner> {
+        self.0.get_mut().ok_or_else(|| Error::invalid("this call belongs to the parent process"))
+    }
+
+    /// The outcome, if it comes within `limit`.
+    pub fn wait(&mut self, limit: Duration) -> Result<Poll<Option<Lock>>> {
+        let Inner { progress, session, in_background, .. } = &*self.inner()?;
+        if progress.is_running() && !(*in_background && limit.is_zero()) {
+            let work = async {
+                if *in_background {
+                    progress.done.notified().await
+                } else {
+                    poll_fn(|cx| progress.poll(cx)).await
+                }
+            };
+            let _ =
+                session.runtime.block_on(async { tokio::time::timeout(limit, pin!(work)).await });
+        }
+        if progress.is_running() {
+            return Ok(Poll::Pending);
+        }
+        let stage = std::mem::replace(&mut *guard(&progress.stage), Stage::Over);
+        match stage {
+            Stage::Done(outcome) => Ok(Poll::Ready(outcome?.map(|hold| Lock::new(hold, session)))),
+            _ => Err(Error::invalid("the result of this call was already collected")),
+        }
+    }
+
+    /// Leaves the call to the helper thread, which posts an event when it is done.
+    pub fn notify(&mut self, events: &Events, tag: u64) -> Result<()> {
+        let inner = self.inner()?;
+        if inner.in_background {
+            return Err(Error::invalid("this call already has an event queue"));
+        }
+        inner.session.runtime.start_helper()?;
+        let (notice, progress) =
+            (events.notice(Event::Done, tag, &inner.subject)?, inner.progress.clone());
+        inner.in_background = true;
+        let job = async move {
+            poll_fn(|cx| progress.poll(cx)).await;
+            progress.done.notify_one();
+            notice.post();
+        };
+        inner.session.runtime.schedule(Duration::ZERO, Box::pin(job));
+        Ok(())
+    }
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        self.subject = Subject::default();
+        let stage = std::mem::replace(&mut *guard(&self.progress.stage), Stage::Over);
+        if let Stage::Running(_, Some(job)) = &stage {
+            job.wake_by_ref();
+        }
+    }
+}

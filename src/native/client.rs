@@ -1,0 +1,185 @@
+//! The blocking client.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{fmt, vec};
+
+use super::call::Call;
+use super::fork::{Local, PerProcess};
+use super::handle::Lock;
+use super::session::Session;
+use super::url::Config;
+use crate::lock::counters::Counters;
+use crate::lock::error::{Error, Result};
+use crate::lock::guard;
+use crate::lock::hold::Hold;
+use crate::lock::inspect::{Info, Listing};
+use crate::lock::options::Options;
+
+/// The way to one Redis deployment. Share it: it is safe across threads and
+/// `fork`, clones use the same connections, and its locks may outlive it.
+#[derive(Clone)]
+pub struct Client(Arc<Inner>);
+
+struct Inner {
+    config: Config,
+    session: PerProcess<Arc<Session>>,
+}
+
+impl Client {
+    /// Checks the URL. It connects on first use, and again whenever it must.
+    pub fn open(url: &str) -> Result<Self> {
+        let config = Config::parse(url)?;
+        if let Some(tls) = &config.tls {
+            tls.connector()?;
+        }
+        Ok(Self(Arc::new(Inner { config, session: PerProcess::new() })))
+    }
+
+    /// The one client for this URL that lasts as long as the process.
+    pub(crate) fn persistent(url: &str) -> Result<Self> {
+        static CLIENTS: PerProcess<Mutex<BTreeMap<String, Client>>> = PerProcess::new();
+        let mut clients = guard(CLIENTS.get_or_make(|| Ok(Mutex::default()))?);
+        if !clients.contains_key(url) {
+            clients.insert(url.to_owned(), Self::open(url)?);
+        }
+        Ok(clients[url].clone())
+    }
+
+    fn session(&self) -> Result<&Arc<Session>> {
+        self.0.session.get_or_make(|| Session::new(&self.0.config))
+    }
+
+    pub(crate) fn settle(&self) {
+        self.0.session.get().inspect(|session| session.settle());
+    }
+
+    /// Takes an exclusive lock for `ttl`, waiting its turn for up to `wait`.
+    /// [`Duration::ZERO`] tries once, and [`Duration::MAX`] has no limit.
+    ///
+    /// # Errors
+    /// [`Busy`](crate::ErrorKind::Busy) if the lock is still held by then.
+    pub fn acquire(&self, name: impl AsRef<[u8]>, ttl: Duration, wait: Duration) -> Result<Lock> {
+        self.acquire_with(name, ttl, wait, &Options::new())
+    }
+
+    /// [`acquire`](Self::acquire) with renewal, a fence, sharing, re-entry or more names.
+    pub fn acquire_with(
+        &self,
+        name: impl AsRef<[u8]>,
+        ttl: Duration,
+        wait: Duration,
+        options: &Options,
+    ) -> Result<Lock> {
+        let session = self.session()?;
+        let acquire = Hold::acquire(&session.locker, name.as_ref(), ttl, wait, options)?;
+        Ok(Lock::new(session.runtime.block_on(acquire)?, session))
+    }
+
+    pub(crate) fn start_acquire(
+        &self,
+        name: &[u8],
+        ttl: Duration,
+        wait: Duration,
+        options: &Options,
+    ) -> Result<Call> {
+        let session = self.session()?;
+        // Boxed first: the wrapper below would hold it twice over.
+        let acquire = Box::pin(Hold::acquire(&session.locker, name, ttl, wait, options)?);
+        Ok(Call::new(session, async { acquire.await.map(Some) }))
+    }
+
+    /// Takes over the lock that `token` holds, as from another process that
+    /// [detached](Lock::detach) it. Of the options, it takes only renewal's.
+    ///
+    /// # Errors
+    /// [`Lost`](crate::ErrorKind::Lost) if the token does not hold the name.
+    pub fn adopt(
+        &self,
+        name: impl AsRef<[u8]>,
+        token: impl AsRef<[u8]>,
+        options: &Options,
+    ) -> Result<Lock> {
+        let session = self.session()?;
+        let adopt = Hold::adopt(&session.locker, name.as_ref(), token.as_ref(), options)?;
+        Ok(Lock::new(session.runtime.block_on(adopt)?, session))
+    }
+
+    /// Says who holds a name, for how long, and how many wait for it.
+    pub fn inspect(&self, name: impl AsRef<[u8]>) -> Result<Info> {
+        let session = self.session()?;
+        session.runtime.block_on(session.locker.inspect(name.as_ref()))
+    }
+
+    /// Streams the held locks whose names start with `prefix`, in no order and
+    /// now and then twice. Another library's lock cannot be told from other data:
+    /// it is listed if it has waiters, and `foreign` adds every string with a ttl.
+    pub fn list(&self, prefix: impl AsRef<[u8]>, foreign: bool) -> Result<List> {
+        let session = self.session()?;
+        let listing = Listing::new(&session.locker, prefix.as_ref(), foreign);
+        Ok(List {
+            source: Some(Local::new((listing, session.clone()))),
+            page: Vec::new().into_iter(),
+        })
+    }
+
+    /// Frees a lock whoever holds it, wakes the next waiter, and says whether it
+    /// was held. Its holder finds out only when it next asks Redis.
+    ///
+    /// # Errors
+    /// [`Invalid`](crate::ErrorKind::Invalid) for a key that is not recognisably
+    /// a lock, unless `foreign` allows deleting it.
+    pub fn force_release(&self, name: impl AsRef<[u8]>, foreign: bool) -> Result<bool> {
+        let session = self.session()?;
+        session.runtime.block_on(session.locker.force_release(name.as_ref(), foreign))
+    }
+
+    /// What this client has done in this process.
+    pub fn counters(&self) -> Counters {
+        self.0.session.get().map(|session| session.locker.counters()).unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let hosts: Vec<_> =
+            self.0.config.hosts.iter().map(|(address, _)| address.to_string()).collect();
+        f.debug_struct("Client").field("hosts", &hosts).finish_non_exhaustive()
+    }
+}
+
+/// The locks that [`Client::list`] finds. It ends after an error.
+pub struct List {
+    source: Option<Local<(Listing, Arc<Session>)>>,
+    page: vec::IntoIter<Info>,
+}
+
+impl Iterator for List {
+    type Item = Result<Info>;
+
+    fn next(&mut self) -> Option<Result<Info>> {
+        loop {
+            if let Some(info) = self.page.next() {
+                return Some(Ok(info));
+            }
+            let page = match self.source.as_mut()?.get_mut() {
+                Some((listing, session)) => session.runtime.block_on(listing.next_page()),
+                None => Err(Error::invalid("this list belongs to the parent process")),
+            };
+            match page {
+                Ok(Some(page)) => self.page = page.into_iter(),
+                end => {
+                    self.source = None;
+                    return end.err().map(Err);
+                }
+            }
+        }
+    }
+}
+
+impl fmt::Debug for List {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("List").finish_non_exhaustive()
+    }
+}

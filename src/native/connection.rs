@@ -1,0 +1,152 @@
+//! One logged-in connection to one server.
+
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use redis::aio::{MultiplexedConnection, PubSub};
+use redis::{AsyncConnectionConfig, Cmd, ErrorKind, RedisConnectionInfo, RedisError, Value};
+use tokio::task::JoinHandle;
+
+use super::runtime::catch_up;
+use super::socket::{self, Stream};
+use super::system::now;
+use super::tls::Tls;
+use super::url::{Address, Login};
+use crate::lock::host::{Fault, FaultKind, Reply};
+
+/// A connection that has been quiet for this long may have been closed unseen.
+const QUIET_MS: u64 = 10;
+
+/// A task that ends with its owner.
+pub struct Task<T>(pub JoinHandle<T>);
+
+impl<T> Drop for Task<T> {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+/// How to talk to the servers of one node.
+#[derive(Clone)]
+pub struct Access {
+    pub login: Login,
+    pub db: u32,
+    pub tls: Option<Tls>,
+    pub replicas: u32,
+    pub timeout: Duration,
+}
+
+#[derive(Clone)]
+pub struct Endpoint {
+    pub address: Address,
+    pub access: Access,
+}
+
+impl Endpoint {
+    pub fn fault(&self, kind: FaultKind, what: impl std::fmt::Display) -> Fault {
+        Fault::new(kind, format!("Redis at {}: {what}", self.address))
+    }
+
+    async fn open(&self) -> Result<(RedisConnectionInfo, Stream), Fault> {
+        let Access { login, db, tls, .. } = &self.access;
+        let stream =
+            socket::open(&self.address, tls.as_ref()).await.map_err(|error| {
+                match error.kind() {
+                    io::ErrorKind::InvalidData => {
+                        self.fault(FaultKind::Misconfigured, format_args!("TLS failed: {error}"))
+                    }
+                    _ => {
+                        self.fault(FaultKind::Unreachable, format_args!("cannot connect: {error}"))
+                    }
+                }
+            })?;
+        let mut info = RedisConnectionInfo::default().set_skip_set_lib_name().set_db((*db).into());
+        if let Some(username) = &login.username {
+            // A user that needs no password still has to log in.
+            info = info.set_username(username).set_password("");
+        }
+        if let Some(password) = &login.password {
+            info = info.set_password(password);
+        }
+        Ok((info, stream))
+    }
+
+    fn login_fault(&self, error: RedisError) -> Fault {
+        match error.kind() {
+            ErrorKind::Io => self.fault(FaultKind::Unreachable, format_args!("cannot log in: {error}")),
+            ErrorKind::Parse => self.fault(FaultKind::Misconfigured, "it does not answer as Redis does"),
+            // The server's own words may quote the password.
+            ErrorKind::AuthenticationFailed => self.fault(
+                FaultKind::Misconfigured,
+                "authentication failed: the username or password is wrong, or the server expects none",
+            ),
+            _ => self.fault(FaultKind::Rejected, format_args!("cannot select database {}: {error}", self.access.db)),
+        }
+    }
+
+    pub async fn connect(&self) -> Result<Connection, Fault> {
+        let (info, stream) = self.open().await?;
+        let config =
+            AsyncConnectionConfig::new().set_response_timeout(None).set_pipeline_buffer_size(1024);
+        let connected = MultiplexedConnection::new_with_config(&info, stream, config).await;
+        let (redis, driver) = connected.map_err(|error| self.login_fault(error))?;
+        Ok(Connection {
+            redis,
+            driver: Task(tokio::spawn(driver)),
+            heard_at_ms: AtomicU64::new(now_ms()),
+        })
+    }
+
+    pub async fn connect_pubsub(&self) -> Result<PubSub, Fault> {
+        let (info, stream) = self.open().await?;
+        PubSub::new(&info, stream).await.map_err(|error| self.login_fault(error))
+    }
+}
+
+fn now_ms() -> u64 {
+    now().as_millis() as u64
+}
+
+pub struct Connection {
+    redis: MultiplexedConnection,
+    driver: Task<()>,
+    heard_at_ms: AtomicU64,
+}
+
+impl Connection {
+    /// Finding out now spares a request whose fate could not be known.
+    pub async fn is_open(&self) -> bool {
+        if now_ms() > self.heard_at_ms.load(Relaxed) + QUIET_MS {
+            catch_up().await;
+        }
+        !self.driver.0.is_finished()
+    }
+
+    /// `asking` follows a Cluster's ASK redirection.
+    pub async fn send(&self, endpoint: &Endpoint, command: &Cmd, asking: bool) -> Reply {
+        let mut redis = self.redis.clone();
+        let reply = if asking {
+            let mut both = redis::pipe();
+            both.cmd("ASKING").add_command(command.clone());
+            redis
+                .send_packed_commands(&both, 1, 1)
+                .await
+                .map(|mut replies| replies.pop().unwrap_or(Value::Nil))
+        } else {
+            redis.send_packed_command(command).await
+        };
+        self.heard_at_ms.store(now_ms(), Relaxed);
+        match reply {
+            Ok(Value::ServerError(error)) => Err(endpoint.fault(
+                FaultKind::Rejected,
+                format_args!("{} {}", error.code(), error.details().unwrap_or_default()),
+            )),
+            Ok(value) => Ok(value),
+            Err(error) => {
+                Err(endpoint
+                    .fault(FaultKind::Dropped, format_args!("the connection broke: {error}")))
+            }
+        }
+    }
+}

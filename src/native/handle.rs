@@ -1,0 +1,135 @@
+//! The blocking handle of an acquired lock.
+
+use std::fmt;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use super::call::Call;
+use super::events::{Event, Events, Subject};
+use super::fork::Local;
+use super::session::Session;
+use crate::lock::error::{Error, Result, quoted};
+use crate::lock::hold::Hold;
+
+/// An acquired lock. Dropping it releases it, unless it is [detached](Self::detach).
+/// In a forked child it counts as lost, and dropping it changes nothing.
+#[must_use = "dropping a lock releases it"]
+pub struct Lock(Local<Inner>);
+
+struct Inner {
+    hold: Arc<Hold>,
+    session: Arc<Session>,
+    subject: Subject,
+}
+
+impl Lock {
+    pub(super) fn new(hold: Hold, session: &Arc<Session>) -> Self {
+        Self(Local::new(Inner {
+            hold: Arc::new(hold),
+            session: session.clone(),
+            subject: Subject::default(),
+        }))
+    }
+
+    fn inner(&self) -> Result<&Inner> {
+        self.0.get().ok_or_else(|| Error::lost(self.name(), "it belongs to the parent process"))
+    }
+
+    /// The name; of several, the first that was given.
+    pub fn name(&self) -> &[u8] {
+        self.0.frozen().hold.name()
+    }
+
+    /// The secret that releases, extends or [adopts](crate::Client::adopt) this lock.
+    pub fn token(&self) -> &[u8] {
+        self.0.frozen().hold.token()
+    }
+
+    /// The fence, if [`Options::fence`](crate::Options::fence) asked for one.
+    pub fn fence(&self) -> Option<u64> {
+        self.0.frozen().hold.fence()
+    }
+
+    /// How long the lock may still be relied on; zero once lost or released.
+    pub fn remaining(&self) -> Duration {
+        self.inner().and_then(|inner| inner.hold.remaining()).unwrap_or_default()
+    }
+
+    /// Fails with the reason if the lock is lost or released. It sends nothing.
+    pub fn valid(&self) -> Result<()> {
+        self.inner()?.hold.remaining().map(drop)
+    }
+
+    /// [`valid`](Self::valid), and Redis confirms that it has the token.
+    pub fn check(&self) -> Result<()> {
+        let inner = self.inner()?;
+        inner.session.runtime.block_on(inner.hold.check())
+    }
+
+    /// Makes the lock last `ttl` from now, and renewals ask for the same.
+    /// It never revives a lost lock.
+    pub fn extend(&self, ttl: Duration) -> Result<()> {
+        let inner = self.inner()?;
+        inner.session.runtime.block_on(inner.hold.extend(ttl))
+    }
+
+    /// Frees the lock and wakes the next waiter. After a success it does nothing.
+    ///
+    /// # Errors
+    /// [`Lost`](crate::ErrorKind::Lost) if the lock did not last until now. After
+    /// [`Unavailable`](crate::ErrorKind::Unavailable) it may be called again, and
+    /// is also retried in the background.
+    pub fn release(&self) -> Result<()> {
+        let inner = self.inner()?;
+        inner.session.runtime.block_on(inner.hold.release())
+    }
+
+    /// Stops renewal and lets the lock outlive this handle, which still works.
+    pub fn detach(&self) {
+        self.0.get().inspect(|inner| inner.hold.detach());
+    }
+
+    /// A channel that gets the reason when the lock is lost, before anyone else
+    /// can acquire it, and that closes at release.
+    pub fn lost(&self) -> mpsc::Receiver<Error> {
+        let (sender, receiver) = mpsc::channel();
+        match self.inner() {
+            Ok(inner) => inner.hold.on_loss(move |error| drop(sender.send(error))),
+            Err(error) => drop(sender.send(error)),
+        }
+        receiver
+    }
+
+    pub(crate) fn notify(&self, events: &Events, tag: u64) -> Result<()> {
+        let inner = self.inner()?;
+        inner.session.runtime.start_helper()?;
+        let notice = events.notice(Event::Lost, tag, &inner.subject)?;
+        inner.hold.on_loss(|_| notice.post());
+        Ok(())
+    }
+
+    /// Starts one of the hold's requests as a call.
+    pub(crate) fn start<F>(&self, request: impl FnOnce(Arc<Hold>) -> F) -> Result<Call>
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let inner = self.inner()?;
+        let request = Box::pin(request(inner.hold.clone()));
+        Ok(Call::new(&inner.session, async { request.await.map(|()| None) }))
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        if self.0.get().is_some_and(|inner| inner.hold.releases_on_drop()) {
+            // A failure is retried in the background.
+            let _ = self.release();
+        }
+    }
+}
+
+impl fmt::Debug for Lock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Lock({})", quoted(self.name()))
+    }
+}
