@@ -1,0 +1,129 @@
+// Command driver runs libredlock's benchmarks and writes their report.
+// docs/performance.md describes the method.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+)
+
+var (
+	quick = flag.Bool("quick", false, "a smoke run: short rounds, small sizes and no verdicts")
+	build = flag.String("build", "build/bench", "the folder with the workers, which gets the report")
+	stage = flag.String("stage", "build/stage", "where libredlock is installed")
+)
+
+type scenario struct {
+	name, title string
+	run         func(*bench)
+}
+
+var scenarios = []scenario{
+	{"c", "C, one caller", cOneCaller},
+	{"c-redis8", "C, one caller, on Redis 8.8", cOnRedis8},
+	{"c-threads", "C, 64 threads with a name each", cThreads},
+	{"contention", "16 processes on one name, 2 ms hold, 5 ms pause", contention},
+	{"crowd", "160 processes on one name, 2 ms hold, 5 ms pause", crowd},
+}
+
+// A bench is one scenario's run: what it has started, and what it has found.
+// A step that fails panics, which ends that scenario only.
+type bench struct {
+	section
+	cleanups []func()
+}
+
+// A skip is the panic of a scenario that lacks something optional.
+type skip string
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+// sized picks the value for a full run or for a quick one.
+func sized[T any](full, small T) T {
+	if *quick {
+		return small
+	}
+	return full
+}
+
+func eventually(what string, holds func() bool) {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			panic("gave up waiting for " + what)
+		}
+	}
+}
+
+// scoped runs a step, and then stops whatever it started.
+func (b *bench) scoped(step func()) {
+	mark := len(b.cleanups)
+	defer func() {
+		for _, cleanup := range slices.Backward(b.cleanups[mark:]) {
+			cleanup()
+		}
+		b.cleanups = b.cleanups[:mark]
+	}()
+	step()
+}
+
+func (b *bench) run(s scenario) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case skip:
+			b.skipped(s.title, string(cause))
+		default:
+			b.judged(s.title, fmt.Sprint(cause), "", failed)
+		}
+	}()
+	b.scoped(func() { s.run(b) })
+}
+
+func selected(names []string) (chosen []scenario) {
+	if len(names) == 0 {
+		return scenarios
+	}
+	for _, name := range names {
+		at := slices.IndexFunc(scenarios, func(s scenario) bool { return s.name == name })
+		if at < 0 {
+			fmt.Fprintf(os.Stderr, "There is no scenario %q. Choose from:\n", name)
+			for _, s := range scenarios {
+				fmt.Fprintf(os.Stderr, "  %-12s%s\n", s.name, s.title)
+			}
+			os.Exit(2)
+		}
+		chosen = append(chosen, scenarios[at])
+	}
+	return chosen
+}
+
+func main() {
+	flag.Parse()
+	// The proxy sleeps in system calls, which must not hold up its other connections.
+	runtime.GOMAXPROCS(64)
+	began := time.Now()
+	var sections []section
+	for _, s := range selected(strings.Fields(strings.ReplaceAll(strings.Join(flag.Args(), " "), ",", " "))) {
+		b, start := bench{section: section{title: s.title}}, time.Now()
+		b.run(s)
+		fmt.Printf("%s(%s took %.0f s)\n\n", b.markdown(), s.name, time.Since(start).Seconds())
+		sections = append(sections, b.section)
+	}
+	if !writeReport(sections, time.Since(began)) {
+		os.Exit(1)
+	}
+}

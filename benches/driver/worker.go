@@ -1,0 +1,91 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A worker runs one library on the driver's orders. It prints an empty line when
+// it is ready, then answers each line of input with one line of integers. Times
+// are nanoseconds, and moments are on the monotonic clock. Every worker knows:
+//
+//	cycles CALLERS SPAN LIMIT      each caller locks and unlocks a name of its own
+//	                               for SPAN or LIMIT times; gives cycles and time
+//	contend START END HOLD PAUSE   takes turns on the name "contended"; gives the
+//	                               moments asked, got and done of each turn
+//
+// The scenarios that need more commands describe them.
+type worker struct {
+	process
+	in      io.Writer
+	out     *os.File
+	answers *bufio.Reader
+}
+
+// A library is a label, and the command of its worker without the URL.
+type library struct {
+	label   string
+	command []string
+}
+
+func inC(label, name string) library {
+	return library{label, []string{filepath.Join(*build, "c-worker"), name}}
+}
+
+func ourC() library { return inC("libredlock, C", "libredlock") }
+
+func (b *bench) workers(count int, l library, url string) []*worker {
+	all := make([]*worker, count)
+	for i := range all {
+		p := command(append(slices.Clone(l.command), url)...)
+		in, out := must(p.StdinPipe()), must(p.StdoutPipe())
+		all[i] = &worker{b.start(p), in, out.(*os.File), bufio.NewReader(out)}
+	}
+	for _, w := range all {
+		w.answer()
+	}
+	return all
+}
+
+func (b *bench) worker(l library, url string) *worker { return b.workers(1, l, url)[0] }
+
+func (w *worker) tell(verb string, arguments ...any) {
+	for _, argument := range arguments {
+		verb += fmt.Sprintf(" %d", argument)
+	}
+	must(fmt.Fprintln(w.in, verb))
+}
+
+func (w *worker) answer() (numbers []time.Duration) {
+	check(w.out.SetReadDeadline(time.Now().Add(5 * patience)))
+	line, err := w.answers.ReadString('\n')
+	if err != nil {
+		panic(fmt.Errorf("no answer from %s: %w", w.Cmd, err))
+	}
+	for word := range strings.FieldsSeq(line) {
+		numbers = append(numbers, time.Duration(must(strconv.ParseInt(word, 10, 64))))
+	}
+	return numbers
+}
+
+func (w *worker) ask(verb string, arguments ...any) []time.Duration {
+	w.tell(verb, arguments...)
+	return w.answer()
+}
+
+// rate gives cycles per second.
+func (w *worker) rate(callers int, span time.Duration) float64 {
+	answer := w.ask("cycles", callers, span, math.MaxInt32)
+	return float64(answer[0]) / answer[1].Seconds()
+}
+
+// repeat runs so many cycles with one caller, and gives the time they took.
+func (w *worker) repeat(count int) time.Duration { return w.ask("cycles", 1, time.Hour, count)[1] }
