@@ -26,6 +26,7 @@ pub use lock::options::Options;
 #[cfg(not(target_arch = "wasm32"))]
 pub use {
     lock::inspect::{Holder, Info, Kind},
+    native::call::Acquiring,
     native::client::{Client, List},
     native::handle::Lock,
 };

@@ -50,7 +50,7 @@ pub unsafe extern "C" fn redlock_acquire_start(
         redlock_options::with(options, |options| {
             client.start_acquire(name, ttl(ttl_ms)?, wait(wait_ms)?, options)
         })
-        .map(redlock_call)
+        .map(|acquiring| redlock_call(acquiring.0))
     })
 }
 

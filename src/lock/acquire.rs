@@ -119,10 +119,7 @@ impl Attempts<'_> {
             let now = self.locker.host.now();
             let worth_waiting = self.is_worth_waiting(&error, now);
             match &mut self.seat {
-                Some(seat) if worth_waiting => match seat.wait(self.wait_until).await {
-                    Some(next) => cue = next,
-                    None => return Err(error),
-                },
+                Some(seat) if worth_waiting => cue = seat.wait(error, self.wait_until).await?,
                 None if error.kind() == ErrorKind::Busy
                     && self.claim.was_granted()
                     && splits < SPLIT_RETRIES

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
+use super::error::{Error, ErrorKind};
 use super::guard;
 use super::host::Moment;
 use super::keys::Keys;
@@ -45,6 +46,8 @@ impl Bell {
 struct Room {
     seats: BTreeMap<u64, Arc<Bell>>,
     check_at: Moment,
+    /// Why the latest request of any of them failed, unless the lock was just busy.
+    outage: Option<Error>,
 }
 
 impl Room {
@@ -108,8 +111,11 @@ impl<'a> Seat<'a> {
         let check_at = locker.host.now() + RECHECK;
         let mut state = guard(&locker.lobby.state);
         state.bells.insert(number, bell.clone());
-        let room =
-            state.rooms.entry(keys.clone()).or_insert(Room { seats: BTreeMap::new(), check_at });
+        let room = state.rooms.entry(keys.clone()).or_insert(Room {
+            seats: BTreeMap::new(),
+            check_at,
+            outage: None,
+        });
         room.seats.insert(number, bell.clone());
         Self { locker, keys, number, bell, waiting_since: None }
     }
@@ -140,15 +146,22 @@ impl<'a> Seat<'a> {
         });
     }
 
-    /// Returns when there is a reason to ask Redis, or `None` at the deadline.
-    pub async fn wait(&mut self, deadline: Moment) -> Option<Cue> {
+    /// Waits after the failed attempt `last` until there is a reason to ask Redis
+    /// again. At the deadline it gives the room's latest news as the error.
+    pub async fn wait(&mut self, last: Error, deadline: Moment) -> Result<Cue, Error> {
         self.waiting_since.get_or_insert_with(|| self.locker.host.now());
+        self.in_room(|room, _| {
+            room.outage = Some(last).filter(|error| error.kind() != ErrorKind::Busy)
+        });
         loop {
             let now = self.locker.host.now();
+            if now >= deadline {
+                let outage = self.in_room(|room, _| room.outage.clone());
+                return Err(outage.unwrap_or_else(|| Error::busy(self.keys.name())));
+            }
             match self.bell.cue.swap(0, SeqCst) {
-                cue if cue == Cue::Called as u8 => return (now < deadline).then_some(Cue::Called),
-                _ if now >= deadline => return None,
-                cue if cue == Cue::Check as u8 => return Some(Cue::Check),
+                cue if cue == Cue::Called as u8 => return Ok(Cue::Called),
+                cue if cue == Cue::Check as u8 => return Ok(Cue::Check),
                 _ => {}
             }
             let wake_at = self.in_room(|room, first| {
@@ -158,7 +171,7 @@ impl<'a> Seat<'a> {
                 }
                 Some(if first { room.check_at } else { now + STAND_IN })
             });
-            let Some(wake_at) = wake_at else { return Some(Cue::Check) };
+            let Some(wake_at) = wake_at else { return Ok(Cue::Check) };
             self.locker.by(wake_at.min(deadline), self.bell.notify.notified()).await;
         }
     }

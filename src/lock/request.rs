@@ -131,8 +131,10 @@ impl Fault {
 const ACL: &str = "Redis denies scripting, a command or a key that locks need; \
     allow +@scripting +@read +@write and the lock's name followed by * for this user";
 
+const PASSWORD: &str = "Redis needs a password; put it in the URL, as in redis://:password@host";
+
 /// Parts of Redis's error replies, and what each means to a user of locks.
-const REFUSALS: [(&str, Outlook, &str); 16] = [
+const REFUSALS: &[(&str, Outlook, &str)] = &[
     ("NOPERM", Outlook::Permanent, ACL),
     ("executing the script can't", Outlook::Permanent, ACL),
     ("ACL failure", Outlook::Permanent, ACL),
@@ -141,11 +143,8 @@ const REFUSALS: [(&str, Outlook, &str); 16] = [
         Outlook::Permanent,
         "scripting is disabled on this server; locks need EVAL and EVALSHA",
     ),
-    (
-        "NOAUTH",
-        Outlook::Permanent,
-        "Redis needs a password; put it in the URL, as in redis://:password@host",
-    ),
+    ("NOAUTH", Outlook::Permanent, PASSWORD),
+    ("unauthenticated", Outlook::Permanent, PASSWORD),
     ("MOVED", Outlook::Permanent, "this server is part of a Cluster; use a redis+cluster:// URL"),
     ("OOM ", Outlook::Permanent, "Redis is out of memory; free some or raise maxmemory"),
     ("READONLY", Outlook::Outage, "the server is a read-only replica; point the URL at the master"),

@@ -131,6 +131,25 @@ impl Call {
     }
 }
 
+/// An acquire that is under way. Dropping it cancels it and leaves nothing held.
+#[must_use = "an acquire advances only while it is waited for"]
+pub struct Acquiring(pub(crate) Call);
+
+impl Acquiring {
+    /// Advances the acquire for up to `limit`, and gives `None` if it is not done.
+    /// It keeps its place in the queue between two calls, but others may pass it
+    /// after a gap of more than half a second.
+    pub fn wait(&mut self, limit: Duration) -> Result<Option<Lock>> {
+        Ok(if let Poll::Ready(lock) = self.0.wait(limit)? { lock } else { None })
+    }
+}
+
+impl std::fmt::Debug for Acquiring {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Acquiring").finish_non_exhaustive()
+    }
+}
+
 impl Drop for Inner {
     fn drop(&mut self) {
         self.subject = Subject::default();

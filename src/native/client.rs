@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fmt, vec};
 
-use super::call::Call;
+use super::call::{Acquiring, Call};
 use super::fork::{Local, PerProcess};
 use super::handle::Lock;
 use super::session::Session;
@@ -77,17 +77,19 @@ impl Client {
         Ok(Lock::new(session.runtime.block_on(acquire)?, session))
     }
 
-    pub(crate) fn start_acquire(
+    /// [`acquire_with`](Self::acquire_with) in a form that can be cancelled.
+    /// The wait counts from now.
+    pub fn start_acquire(
         &self,
-        name: &[u8],
+        name: impl AsRef<[u8]>,
         ttl: Duration,
         wait: Duration,
         options: &Options,
-    ) -> Result<Call> {
+    ) -> Result<Acquiring> {
         let session = self.session()?;
         // Boxed first: the wrapper below would hold it twice over.
-        let acquire = Box::pin(Hold::acquire(&session.locker, name, ttl, wait, options)?);
-        Ok(Call::new(session, async { acquire.await.map(Some) }))
+        let acquire = Box::pin(Hold::acquire(&session.locker, name.as_ref(), ttl, wait, options)?);
+        Ok(Acquiring(Call::new(session, async { acquire.await.map(Some) })))
     }
 
     /// Takes over the lock that `token` holds, as from another process that

@@ -149,7 +149,11 @@ impl Config {
         let port =
             if matches!(self.deployment, Deployment::Sentinel { .. }) { 26379 } else { 6379 };
         // Only a quorum's hosts have logins of their own, so only there can a comma end one.
-        let own_logins = self.deployment == Deployment::Quorum && body.matches('@').count() > 1;
+        let starts_with_host = body
+            .split_once(',')
+            .is_some_and(|(first, _)| read_address(first.trim(), port).is_some());
+        let own_logins = self.deployment == Deployment::Quorum
+            && (starts_with_host || body.matches('@').count() > 1);
         let start = if own_logins { 0 } else { after_login };
         let shared = read_login(body[..start].strip_suffix('@').unwrap_or_default())?;
         for host in body[start..end].split(',').map(str::trim) {
@@ -330,3 +334,7 @@ fn duration(name: &str, value: &str, least: Duration) -> Result<Duration> {
         ))
     })
 }
+
+#[cfg(test)]
+#[path = "url_tests.rs"]
+mod tests;

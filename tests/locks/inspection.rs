@@ -1,0 +1,71 @@
+//! Inspect, list and forced release.
+
+use redlock::ErrorKind::{Invalid, Lost};
+use redlock::Kind;
+
+use crate::*;
+
+#[test]
+fn inspect_names_kind_holders_and_waiters_and_no_secret() {
+    let (server, client) = start();
+    assert_eq!(client.inspect("a").unwrap().kind, Kind::Free);
+    for (options, kind, limit) in [
+        (Options::new(), Kind::Exclusive, None),
+        (Options::new().token("secret"), Kind::Exclusive, None),
+        (Options::new().limit(1), Kind::Shared, Some(1)),
+    ] {
+        let lock = take_with(&client, "a", &options).unwrap();
+        let waiter = enqueue(&client, "a", Options::new());
+        let info = client.inspect("a").unwrap();
+        assert_eq!((info.kind, info.limit, info.waiters), (kind, limit, 1));
+        assert_eq!(
+            info.holders.iter().map(|holder| holder.pid).collect::<Vec<_>>(),
+            [std::process::id()]
+        );
+        assert!(info.ttl.unwrap() > LONG / 2 && info.holders[0].ttl > LONG / 2);
+        drop(lock);
+        drop(outcome(waiter));
+    }
+    server.run(("SET", "session", "secret"));
+    let info = client.inspect("session").unwrap();
+    assert_eq!((info.kind, info.ttl, info.holders), (Kind::Foreign, None, vec![]));
+}
+
+#[test]
+fn list_takes_its_prefix_as_text_and_leaves_out_other_data() {
+    let (server, client) = start();
+    let _locks = ["a*[1", "a*[2", "ab", "b"]
+        .map(|name| take_with(&client, name, &Options::new().fence().token("1")).unwrap());
+    server.run(("SET", "a*[cache", "value", "EX", 60));
+    server.run(("SET", "a*[data", "value"));
+    let names = |prefix, foreign| {
+        let mut names: Vec<_> = client
+            .list(prefix, foreign)
+            .unwrap()
+            .map(|info| String::from_utf8(info.unwrap().name).unwrap())
+            .collect();
+        names.sort();
+        names
+    };
+    assert_eq!(names("", false), ["a*[1", "a*[2", "ab", "b"]);
+    assert_eq!(names("a*[", true), ["a*[1", "a*[2", "a*[cache"]);
+    assert_eq!(server.info("cmdstat_keys"), None);
+}
+
+#[test]
+fn forced_release_hands_over_and_spares_other_data() {
+    let (server, client) = start();
+    let stuck = take_with(&client, "a", &Options::new().shared()).unwrap();
+    let waiter = enqueue(&client, "a", Options::new());
+    assert!(client.force_release("a", false).unwrap());
+    let next = outcome(waiter);
+    fails(stuck.release(), Lost, "deleted");
+    next.release().unwrap();
+    assert!(!client.force_release("a", false).unwrap());
+
+    server.run(("HSET", "data", "field", "value"));
+    fails(client.force_release("data", false), Invalid, "not recognisably a lock");
+    assert!(server.exists("data"));
+    assert!(client.force_release("data", true).unwrap());
+    assert!(!server.exists("data"));
+}

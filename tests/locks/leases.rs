@@ -1,0 +1,129 @@
+//! Renewal, and the notice of loss.
+
+use std::sync::mpsc::TryRecvError;
+use std::time::Instant;
+
+use redlock::ErrorKind::Lost;
+use testkit::{PATIENCE, Then};
+
+use crate::*;
+
+/// Short enough to pass several times, and long enough for a busy machine.
+const TTL: Duration = Duration::from_millis(1500);
+
+fn renewed(client: &Client, name: &str, options: Options) -> Lock {
+    client.acquire_with(name, TTL, NO_WAIT, &options.renew()).unwrap()
+}
+
+fn loss(lock: &Lock) -> Result<()> {
+    Err(lock.lost().recv_timeout(PATIENCE).unwrap())
+}
+
+#[test]
+fn every_kind_is_renewed_until_release() {
+    let (server, client) = start();
+    let options = [Options::new().also("x"), Options::new().token("1"), Options::new().shared()];
+    let locks: Vec<_> = ["a", "b", "c"]
+        .iter()
+        .zip(options)
+        .map(|(name, options)| renewed(&client, name, options))
+        .collect();
+    eventually("more than a ttl of renewals", || client.counters().renewed >= 16);
+    for lock in locks {
+        let lost = lock.lost();
+        lock.release().unwrap();
+        assert_eq!(lost.try_recv().unwrap_err(), TryRecvError::Disconnected);
+    }
+    assert!(server.keys().is_empty());
+}
+
+#[test]
+fn renewal_rides_out_a_lost_request_and_a_reconnect() {
+    let (_server, proxy, client) = start_proxied("20s");
+    let lock = client.acquire_with("the-name", TTL * 2, NO_WAIT, &Options::new().renew()).unwrap();
+    proxy.drop_request("the-name", Then::Silence);
+    eventually("a renewal after the lost one", || client.counters().renewed >= 1);
+    proxy.cut();
+    eventually("more than a ttl of renewals", || client.counters().renewed >= 3);
+    assert_eq!((proxy.pending_faults(), client.counters().lost), (0, 0));
+    lock.release().unwrap();
+}
+
+#[test]
+fn a_holder_that_is_cut_off_hears_before_anyone_else_acquires() {
+    let (server, proxy, client) = start_proxied("20s");
+    let lock = client.acquire_with("a", TTL * 2, NO_WAIT, &Options::new().renew()).unwrap();
+    let lost = lock.lost();
+    proxy.partition();
+    let next = open(server.url()).acquire("a", LONG, LONG).unwrap();
+    fails::<()>(Err(lost.try_recv().unwrap()), Lost, "is not held");
+    proxy.heal();
+    fails(lock.release(), Lost, "is not held");
+    next.check().unwrap();
+    assert_eq!(client.counters().lost, 1);
+}
+
+#[test]
+fn a_deleted_key_is_reported_by_the_next_renewal_and_never_revived() {
+    let (server, client) = start();
+    let lock = renewed(&client, "a", Options::new());
+    server.run(("DEL", "a"));
+    fails(loss(&lock), Lost, "deleted");
+    fails(lock.extend(LONG), Lost, "deleted");
+    assert!(!server.exists("a"));
+}
+
+#[test]
+fn a_lease_that_ran_out_stays_lost_though_redis_still_has_it() {
+    let (server, client) = start();
+    let lock = client.acquire("a", TTL, NO_WAIT).unwrap();
+    server.run(("PERSIST", "a"));
+    fails(loss(&lock), Lost, "ttl ran out");
+    fails(lock.check(), Lost, "ttl ran out");
+    fails(lock.extend(LONG), Lost, "ttl ran out");
+    fails(lock.release(), Lost, "ttl ran out");
+    assert!(!server.exists("a"), "the release still frees the key");
+}
+
+#[test]
+fn max_hold_ends_renewal() {
+    let (server, client) = start();
+    let started = Instant::now();
+    let lock = renewed(&client, "a", Options::new().max_hold(ms(2500)));
+    let limit = Instant::now() + ms(2500);
+    eventually("the lease ends", || {
+        let (now, left) = (Instant::now(), lock.remaining());
+        assert!(left.is_zero() || now + left <= limit);
+        left.is_zero()
+    });
+    assert!(started.elapsed() > ms(2400));
+    expires(&server, "a");
+}
+
+#[test]
+fn detach_ends_renewal_and_an_adopter_takes_it_up() {
+    let (server, client) = start();
+    let (left, passed) =
+        (renewed(&client, "left", Options::new()), take(&client, "passed").unwrap());
+    left.detach();
+    passed.detach();
+    let other = open(server.url());
+    let adopted = other.adopt("passed", passed.token(), &Options::new().renew()).unwrap();
+    adopted.extend(TTL).unwrap();
+    expires(&server, "left");
+    eventually("more than a ttl of renewals", || other.counters().renewed >= 4);
+    adopted.release().unwrap();
+}
+
+#[test]
+fn no_renewal_outlives_a_release_that_races_it() {
+    let (server, client) = start();
+    for round in 0..100 {
+        // A ttl this short may also be lost; either way it must end.
+        if let Ok(lock) = client.acquire_with("a", ms(15), LONG, &Options::new().renew()) {
+            thread::sleep(Duration::from_micros(round * 80));
+            drop(lock);
+        }
+    }
+    eventually("nothing is left", || server.keys().is_empty());
+}

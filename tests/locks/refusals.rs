@@ -1,0 +1,115 @@
+//! Bad input, and servers that will not serve: each has its own message.
+
+use redlock::ErrorKind::{Invalid, Unavailable};
+use testkit::{Config, Port, Replicated};
+
+use crate::*;
+
+#[test]
+fn input_past_a_limit_is_refused_before_connecting() {
+    let port = Port::reserve();
+    let (client, new) = (open(port.address()), Options::new);
+    fails(take(&client, ""), Invalid, "name is empty");
+    fails(take(&client, &"n".repeat(65537)), Invalid, "the limit is 65536");
+    for ttl in [NO_WAIT, ms(9), ms(366 * 86_400_000 + 1), Duration::MAX] {
+        fails(client.acquire("a", ttl, NO_WAIT), Invalid, "10 ms to 366 days");
+    }
+    for (options, cause) in [
+        (new().token(""), "token is empty"),
+        (new().token("redlock:shared:0"), "cannot start with"),
+        (new().token("1").shared(), "shared hold cannot take a token"),
+        (new().owner(""), "owner is empty"),
+        (new().limit(0), "limit must be 1 to"),
+        (new().max_hold(ms(10)), "shorter than the ttl"),
+        (new().also(""), "name is empty"),
+        ((0..1000).fold(new(), |options, n| options.also(n.to_string())), "1001 names"),
+    ] {
+        fails(take_with(&client, "a", &options), Invalid, cause);
+    }
+}
+
+#[test]
+fn a_refused_connection_is_reported_at_once_even_to_an_endless_wait() {
+    let port = Port::reserve();
+    let client = open(port.address());
+    fails(client.acquire("a", LONG, Duration::MAX), Unavailable, "Connection refused");
+    assert_eq!(client.counters().errors, 1);
+}
+
+#[test]
+fn a_wrong_password_is_named_but_never_shown() {
+    for config in [Config::new().password("right"), Config::new().line(r#"rename-command AUTH """#)]
+    {
+        let server = config.start();
+        let client = open(format!("redis://:hunter2@{}", server.address()));
+        let error = take(&client, "a").unwrap_err();
+        assert!(!format!("{error:?} {client:?}").contains("hunter2"));
+        fails::<()>(Err(error), Unavailable, "authentication failed");
+    }
+    let server = Config::new().password("right").start();
+    fails(take(&open(server.address()), "a"), Unavailable, "needs a password");
+}
+
+#[test]
+fn a_database_that_is_not_there_is_named() {
+    let server = Server::start();
+    fails(take(&open(server.url() + "/99"), "a"), Unavailable, "cannot select database 99");
+}
+
+#[test]
+fn a_full_server_refuses_locks_but_lets_holders_go_on() {
+    let (server, client) = start();
+    let (plain, shared) =
+        (take(&client, "a").unwrap(), take_with(&client, "b", &Options::new().shared()).unwrap());
+    server.run(("CONFIG", "SET", "maxmemory", 1));
+    fails(take(&client, "c"), Unavailable, "out of memory");
+    fails(take(&open(server.url()), "c"), Unavailable, "out of memory");
+    for lock in [plain, shared] {
+        lock.extend(LONG * 2).unwrap();
+        lock.release().unwrap();
+    }
+    assert!(server.keys().is_empty());
+}
+
+#[test]
+fn a_replica_is_read_only_and_never_busy() {
+    let servers = Replicated::start(1);
+    let _held = take(&open(servers.url()), "held").unwrap();
+    servers.replicas[0].await_sync(&servers.master);
+    for name in ["free", "held"] {
+        fails(take(&open(servers.replicas[0].url()), name), Unavailable, "read-only");
+    }
+}
+
+#[test]
+fn denied_scripting_leaves_no_lock_behind() {
+    let server = Server::start();
+    server.run(("ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all", "-@scripting"));
+    let client = open(format!("redis://app:pw@{}", server.address()));
+    let renamed = Config::new().line(r#"rename-command EVALSHA """#).start();
+    for _ in 0..2 {
+        fails(take(&client, "a"), Unavailable, "denies scripting");
+        fails(take(&open(renamed.url()), "a"), Unavailable, "scripting is disabled");
+    }
+    assert!(server.keys().is_empty() && renamed.keys().is_empty());
+}
+
+#[test]
+fn the_documented_acl_is_enough_for_everything() {
+    let docs = include_str!("../../docs/configuration.md");
+    let line = docs.lines().find(|line| line.starts_with("ACL SETUSER")).unwrap();
+    let server = Server::start();
+    server.run(line.split(' ').collect::<Vec<_>>());
+    let client =
+        Client::open(&format!("redis://app:secret@{}/1?prefix=lock:", server.address())).unwrap();
+    let first = take_with(&client, "a", &Options::new().fence().token("1")).unwrap();
+    let second = enqueue(&client, "a", Options::new().limit(2).fence().also("b"));
+    eventually("it subscribes", || server.info("pubsub_channels").unwrap() == "1");
+    first.extend(LONG / 2).unwrap();
+    first.release().unwrap();
+    let second = outcome(second);
+    assert_eq!(client.list("", false).unwrap().map(Result::unwrap).count(), 2);
+    client.adopt("a", second.token(), &Options::new()).unwrap().release().unwrap();
+    assert!(client.force_release("b", false).unwrap());
+    assert_eq!(server.query::<Vec<testkit::redis::Value>>(("ACL", "LOG")), []);
+}
