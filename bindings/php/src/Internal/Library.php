@@ -1,0 +1,114 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Redlock\Internal;
+
+use FFI;
+use FFI\CData;
+use FFI\CType;
+use Redlock\SetupException;
+
+/**
+ * Loads libredlock. It is the only class that uses FFI's own methods, so it is
+ * the only one that ffi.enable=preload needs to be preloaded.
+ *
+ * @internal
+ */
+final class Library
+{
+    private const SONAME = 'libredlock.so.1';
+    private const VERSION_FUNCTION = 'uint32_t redlock_abi_version(void);';
+
+    /**
+     * FFI frees the types that it makes on the fly before Request cleans up, and
+     * piles them up until then. A declared type has neither fault.
+     */
+    private const CELL_TYPE = 'typedef void *redlock_pointer; typedef redlock_pointer redlock_cell[1];';
+
+    private static ?FFI $ffi = null;
+    private static ?CType $cell = null;
+
+    public static function ffi(): FFI
+    {
+        return self::$ffi ??= self::load();
+    }
+
+    /** Room for one pointer, at first NULL, that C takes as an out-parameter. */
+    public static function cell(): CData
+    {
+        $ffi = self::$ffi ?? self::ffi();
+        return $ffi->new(self::$cell ??= $ffi->type('redlock_cell'));
+    }
+
+    /** Room for one bool. */
+    public static function flag(): CData
+    {
+        return self::ffi()->new('bool[1]');
+    }
+
+    /**
+     * Copies what a function lends as a pointer and a length.
+     *
+     * @param CData|array{CData} $cell Holds the function's first argument.
+     */
+    public static function bytes(string $function, CData|array $cell): string
+    {
+        $ffi = self::ffi();
+        $length = $ffi->new('size_t[1]');
+        $start = $ffi->$function($cell[0], $length);
+        return $start === null ? '' : FFI::string($start, $length[0]);
+    }
+
+    private static function load(): FFI
+    {
+        if (!extension_loaded('ffi')) {
+            throw new SetupException(
+                "Redlock needs PHP's FFI extension; install it and put extension=ffi in php.ini",
+            );
+        }
+        $path = (string) getenv('REDLOCK_LIBRARY');
+        $path = $path === '' ? self::SONAME : $path;
+        $declarations = (string) file_get_contents(__DIR__ . '/../../redlock.h');
+        try {
+            $ffi = FFI::cdef($declarations . self::CELL_TYPE, $path);
+        } catch (FFI\Exception $failure) {
+            throw self::explain($path, $failure);
+        }
+        if ($ffi->redlock_abi_version() < $ffi->REDLOCK_ABI_VERSION) {
+            throw self::outdated($path, $ffi, "this binding needs version {$ffi->REDLOCK_ABI_VERSION}");
+        }
+        return $ffi;
+    }
+
+    /** One missing symbol fails all the declarations, so this tries ever more of them. */
+    private static function explain(string $path, FFI\Exception $failure): SetupException
+    {
+        try {
+            FFI::cdef();
+        } catch (FFI\Exception) {
+            $preload = dirname(__DIR__, 2) . '/preload.php';
+            return new SetupException(
+                "PHP does not let Redlock use FFI; put ffi.enable=preload and opcache.preload=$preload "
+                . 'in php.ini, or else ffi.enable=true, and restart PHP',
+            );
+        }
+        try {
+            return self::outdated($path, FFI::cdef(self::VERSION_FUNCTION, $path), $failure->getMessage());
+        } catch (FFI\Exception $failure) {
+            return new SetupException(
+                "libredlock cannot be loaded from $path; install it with `make install` and run ldconfig, or set "
+                . 'REDLOCK_LIBRARY to the path of libredlock.so (for php-fpm, with env[REDLOCK_LIBRARY] in the pool): '
+                . $failure->getMessage(),
+            );
+        }
+    }
+
+    private static function outdated(string $path, FFI $ffi, string $problem): SetupException
+    {
+        return new SetupException(
+            "$path has ABI version {$ffi->redlock_abi_version()} and does not match the PHP binding ($problem); "
+            . 'install the libredlock of the same release or a later one, and restart PHP',
+        );
+    }
+}

@@ -1,0 +1,35 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Redlock\Internal;
+
+use Redlock\InvalidException;
+
+/**
+ * From seconds to the ABI's milliseconds. The library checks their range.
+ *
+ * @internal
+ */
+final class Millis
+{
+    public const NO_LIMIT = -1;
+    /** Past every limit, yet far from overflowing an integer. */
+    private const FAR = 1e15;
+
+    public static function of(string $what, float $seconds): int
+    {
+        if (!is_finite($seconds)) {
+            throw new InvalidException("the $what is $seconds; it must be a finite number of seconds");
+        }
+        return (int) round(max(-self::FAR, min($seconds * 1000, self::FAR)));
+    }
+
+    public static function ofWait(float $seconds): int
+    {
+        if ($seconds < 0 || is_nan($seconds)) {
+            throw new InvalidException("the wait is $seconds; it must be 0 or more seconds, or INF for no limit");
+        }
+        return $seconds === INF ? self::NO_LIMIT : self::of('wait', $seconds);
+    }
+}

@@ -1,0 +1,70 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Redlock\Internal;
+
+use Redlock\InvalidException;
+
+/**
+ * The choices of one acquire, as Client::acquire describes them.
+ *
+ * @internal
+ */
+final class Options
+{
+    /** @param array<mixed> $also */
+    public function __construct(
+        private readonly bool $renew,
+        private readonly ?float $maxHold,
+        private readonly bool $fence = false,
+        private readonly bool $shared = false,
+        private readonly ?int $limit = null,
+        private readonly ?string $token = null,
+        private readonly ?string $owner = null,
+        private readonly array $also = [],
+    ) {
+    }
+
+    /** Makes a redlock_options in $handle. */
+    public function write(Handle $handle): void
+    {
+        $ffi = Library::ffi();
+        // Only a returned value could be lost to a signal handler, and this one is a few bytes that hold no lock.
+        $options = $handle->cell[0] = $ffi->redlock_options_new();
+        if ($this->renew) {
+            $ffi->redlock_options_renew($options);
+        }
+        if ($this->maxHold !== null) {
+            $ffi->redlock_options_max_hold($options, Millis::of('max hold', $this->maxHold));
+        }
+        if ($this->fence) {
+            $ffi->redlock_options_fence($options);
+        }
+        if ($this->shared) {
+            $ffi->redlock_options_shared($options);
+        }
+        if ($this->limit !== null) {
+            $ffi->redlock_options_limit($options, $this->limit);
+        }
+        if ($this->token !== null) {
+            $ffi->redlock_options_token($options, $this->token, strlen($this->token));
+        }
+        if ($this->owner !== null) {
+            $ffi->redlock_options_owner($options, $this->owner, strlen($this->owner));
+        }
+        foreach ($this->also as $name) {
+            if (!is_string($name) && !is_int($name)) {
+                throw new InvalidException('`also` must list names, but has one of type ' . get_debug_type($name));
+            }
+            $ffi->redlock_options_also($options, (string) $name, strlen((string) $name));
+        }
+    }
+
+    /** Whether any choice was made. */
+    public function any(): bool
+    {
+        return $this->renew || $this->fence || $this->shared || $this->also !== []
+            || ($this->maxHold ?? $this->limit ?? $this->token ?? $this->owner) !== null;
+    }
+}

@@ -1,0 +1,125 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Redlock\Yii2;
+
+use yii\base\InvalidConfigException;
+use yii\di\Instance;
+use yii\redis\Connection;
+
+/**
+ * Turns the settings of a yii2-redis connection into a URL.
+ *
+ * @internal
+ */
+final class ConnectionUrl
+{
+    private const TLS_OPTIONS = [
+        'cafile' => 'tls_ca',
+        'local_cert' => 'tls_cert',
+        'local_pk' => 'tls_key',
+        'peer_name' => 'tls_server_name',
+    ];
+
+    /** Context options that ask for what the library does anyway. */
+    private const IMPLIED = [
+        'ssl' => [
+            'verify_peer' => true,
+            'verify_peer_name' => true,
+            'allow_self_signed' => false,
+            'SNI_enabled' => true,
+            'disable_compression' => true,
+        ],
+        'socket' => ['tcp_nodelay' => true],
+    ];
+
+    /** A subclass that overrides one of these may reach another server than its properties name. */
+    private const ROUTING_METHODS = ['open', 'initConnection', 'getConnectionString'];
+
+    /**
+     * @param object|array<string, mixed>|string $redis A component, its configuration or its id.
+     * @throws InvalidConfigException
+     */
+    public static function component(#[\SensitiveParameter] object|array|string $redis): object
+    {
+        return Instance::ensure(is_array($redis) ? $redis + ['class' => Connection::class] : $redis);
+    }
+
+    /** @throws InvalidConfigException For a setting that cannot be carried over. */
+    public static function of(#[\SensitiveParameter] object $redis): string
+    {
+        if (!$redis instanceof Connection) {
+            throw self::refusal('class ' . $redis::class);
+        }
+        self::refuseCustomCode($redis);
+        // Older releases of yii2-redis lack `scheme` and `username`.
+        $settings = get_object_vars($redis);
+        $socket = (string) $redis->unixSocket;
+        $scheme = $socket === '' ? strtolower((string) ($settings['scheme'] ?? 'tcp')) : 'tcp';
+        if (!in_array($scheme, ['tcp', 'tls', 'ssl'], true)) {
+            throw self::refusal('scheme');
+        }
+        $tls = (bool) $redis->useSSL || $scheme !== 'tcp';
+        if ($tls && $socket !== '') {
+            throw self::refusal('useSSL with unixSocket');
+        }
+
+        $query = self::contextOptions($redis->contextOptions, $tls) + ['db' => (string) $redis->database];
+        if ((string) $redis->password !== '') {
+            $query += ['username' => (string) ($settings['username'] ?? ''), 'password' => (string) $redis->password];
+        }
+        $timeout = max((float) $redis->connectionTimeout, (float) $redis->dataTimeout);
+        if ($timeout > 0) {
+            $query['timeout'] = (int) ceil($timeout * 1000) . 'ms';
+        }
+        $server = $socket === ''
+            ? ($tls ? 'rediss' : 'redis') . "://{$redis->hostname}:{$redis->port}"
+            : 'unix://' . str_replace('%2F', '/', rawurlencode($socket));
+        $query = array_filter($query, static fn (string $value): bool => $value !== '');
+        return $server . '?' . http_build_query($query, '', '&', PHP_QUERY_RFC3986);
+    }
+
+    private static function refuseCustomCode(#[\SensitiveParameter] Connection $redis): void
+    {
+        if ($redis->hasEventHandlers(Connection::EVENT_AFTER_OPEN)) {
+            throw self::refusal('afterOpen handler');
+        }
+        foreach ($redis::class === Connection::class ? [] : self::ROUTING_METHODS as $method) {
+            if ((new \ReflectionMethod($redis, $method))->class !== Connection::class) {
+                throw self::refusal('method ' . $redis::class . "::$method()");
+            }
+        }
+    }
+
+    /**
+     * @param array<mixed> $groups
+     * @return array<string, string>
+     */
+    private static function contextOptions(#[\SensitiveParameter] array $groups, bool $tls): array
+    {
+        $query = [];
+        foreach ($groups as $group => $options) {
+            // PHP too ignores these without TLS.
+            if ($group === 'ssl' && !$tls) {
+                continue;
+            }
+            foreach ((array) $options as $name => $value) {
+                if ($group === 'ssl' && isset(self::TLS_OPTIONS[$name])) {
+                    $query[self::TLS_OPTIONS[$name]] = (string) $value;
+                } elseif ((self::IMPLIED[$group][$name] ?? null) !== (bool) $value) {
+                    throw self::refusal("contextOptions['$group']['$name']");
+                }
+            }
+        }
+        // Without local_pk, the key is in the certificate's file.
+        return $query + ['tls_key' => $query['tls_cert'] ?? ''];
+    }
+
+    private static function refusal(string $setting): InvalidConfigException
+    {
+        return new InvalidConfigException(
+            "Redlock cannot carry over the redis component's $setting; give Redlock a `url` of its own",
+        );
+    }
+}

@@ -1,0 +1,157 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Redlock\Yii2;
+
+use Redlock\Client;
+use Redlock\Lock;
+use Redlock\LostException;
+use Redlock\UnavailableException;
+use Yii;
+use yii\db\Exception as DbException;
+
+/**
+ * Replaces yii\redis\Mutex, with the same properties, defaults and keys.
+ *
+ * What that class declares without types has none here, so that its subclasses still compile.
+ */
+class Mutex extends \yii\mutex\Mutex
+{
+    /** @var int|float|numeric-string The ttl, in seconds. */
+    public $expire = 30;
+    /** @var ?string By default, five hex digits made from the application's id. */
+    public $keyPrefix;
+    /** @var object|array<string, mixed>|string The connection whose settings are used, unless $url is set. */
+    public $redis = 'redis';
+    /** @var int Has no effect: waiters are woken, and do not poll. */
+    public $retryDelay = 50;
+
+    /** Where Redis is, in place of $redis. */
+    public ?string $url = null;
+    /** Renews each lock until it is released or the request ends. */
+    public bool $renew = false;
+    /** Renews each lock for at most this many seconds. */
+    public ?float $maxHold = null;
+    /** Gives each lock a fence. */
+    public bool $fence = false;
+
+    private ?Client $client = null;
+    /** @var array<string, Lock> By key. The parent's list of names would not notice a loss. */
+    private array $locks = [];
+    private int $nextSweep = 0;
+
+    /** @return void */
+    public function init()
+    {
+        parent::init();
+        $this->keyPrefix ??= substr(md5((string) Yii::$app?->id), 0, 5);
+        if ($this->url === null) {
+            $this->redis = ConnectionUrl::component($this->redis);
+        }
+        $this->client();
+    }
+
+    /**
+     * @param mixed $name
+     * @param int|float $timeout Seconds to wait.
+     * @return bool False at once if this component already holds the name.
+     * @throws DbException If Redis is unavailable.
+     */
+    public function acquire($name, $timeout = 0)
+    {
+        return !$this->isAcquired($name) && $this->acquireLock($name, $timeout);
+    }
+
+    /**
+     * @param mixed $name
+     * @return bool False if this component did not hold the name until now.
+     * @throws DbException If Redis is unavailable.
+     */
+    public function release($name)
+    {
+        return $this->releaseLock($name);
+    }
+
+    /**
+     * @param mixed $name
+     * @return bool
+     */
+    public function isAcquired($name)
+    {
+        return $this->getLock($name) !== null;
+    }
+
+    /** The lock behind a name, or null if this component does not hold it. */
+    public function getLock(mixed $name): ?Lock
+    {
+        $lock = $this->locks[$this->calculateKey($name)] ?? null;
+        return $lock !== null && $lock->isHeld() ? $lock : null;
+    }
+
+    /**
+     * @param mixed $name
+     * @param int|float $timeout
+     * @return bool
+     */
+    protected function acquireLock($name, $timeout = 0)
+    {
+        $key = $this->calculateKey($name);
+        $wait = max((float) $timeout, 0.0);
+        try {
+            $lock = $this->client()
+                ->acquire($key, (float) $this->expire, $wait, $this->renew, $this->maxHold, $this->fence);
+        } catch (UnavailableException $outage) {
+            throw new DbException($outage->getMessage(), previous: $outage);
+        }
+        if ($lock === null) {
+            return false;
+        }
+        if (!$this->autoRelease) {
+            $lock->detachAtEnd();
+        }
+        if (count($this->locks) > $this->nextSweep) {
+            $this->locks = array_filter($this->locks, static fn (Lock $lock): bool => $lock->isHeld());
+            $this->nextSweep = 2 * count($this->locks);
+        }
+        $this->locks[$key] = $lock;
+        return true;
+    }
+
+    /**
+     * @param mixed $name
+     * @return bool
+     */
+    protected function releaseLock($name)
+    {
+        $key = $this->calculateKey($name);
+        $lock = $this->locks[$key] ?? null;
+        $held = $lock !== null && $lock->isHeld();
+        try {
+            $lock?->release();
+        } catch (LostException) {
+            $held = false;
+        } catch (UnavailableException $outage) {
+            throw new DbException($outage->getMessage(), previous: $outage);
+        }
+        unset($this->locks[$key]);
+        return $held;
+    }
+
+    /**
+     * @param mixed $name
+     * @return string
+     */
+    protected function calculateKey($name)
+    {
+        $identity = ['yii\redis\Mutex', $name];
+        // JSON has no form for a name that is not UTF-8.
+        $json = json_encode($identity);
+        return (string) $this->keyPrefix . md5($json === false ? serialize($identity) : $json);
+    }
+
+    private function client(): Client
+    {
+        return $this->client ??= new Client($this->url ?? ConnectionUrl::of(ConnectionUrl::component($this->redis)));
+    }
+}
