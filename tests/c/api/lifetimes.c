@@ -1,0 +1,111 @@
+#include "test.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+TEST(objects_may_be_freed_in_any_order) {
+    enum { CLIENT, LOCK, CALL, EVENTS, LIST, KINDS, ORDERS = 5 * 4 * 3 * 2 };
+    int sockets = count_sockets();
+    for (int order = 0; order < ORDERS; order++) {
+        char name[20];
+        snprintf(name, sizeof name, "order:%d", order);
+        /* A cancelled request is cleaned up again after the timeout, so the socket stays so long. */
+        redlock_client *client = client_at(under_valgrind() ? "%s?timeout=10s" : "%s?timeout=3s",
+                                           getenv("REDIS_URL"));
+        redlock_events *events = new_events();
+        redlock_lock *lock = take_with(client, name, 4 * LONG_MS, renewing());
+        redlock_call *call;
+        redlock_list *list;
+        OK(redlock_lock_notify(lock, events, 0, &error));
+        OK(redlock_acquire_start(client, BYTES(name), 4 * LONG_MS, -1, NULL, &call, &error));
+        OK(redlock_call_notify(call, events, 1, &error));
+        OK(redlock_list_new(client, "", 0, false, &list, &error));
+
+        int left[] = {CLIENT, LOCK, CALL, EVENTS, LIST};
+        for (int count = KINDS, digits = order; count > 0; digits /= count--) {
+            switch (left[digits % count]) {
+            case CLIENT: redlock_client_free(client); break;
+            case LOCK: redlock_lock_free(lock); break;
+            case CALL: redlock_call_free(call); break;
+            case EVENTS: redlock_events_free(events); break;
+            case LIST: redlock_list_free(list); break;
+            }
+            left[digits % count] = left[count - 1];
+        }
+    }
+    EVENTUALLY(redis("DBSIZE") == 0);
+    EVENTUALLY(count_sockets() == sockets);
+}
+
+TEST(locks_calls_and_lists_work_after_their_client_is_freed) {
+    redlock_client *client = new_client();
+    redlock_lock *first = take(client, "a"), *second;
+    redlock_call *call, *extension;
+    redlock_list *list;
+    redlock_info *info;
+    OK(redlock_acquire_start(client, "a", 1, LONG_MS, -1, NULL, &call, &error));
+    OK(redlock_list_new(client, "", 0, false, &list, &error));
+    redlock_client_free(client);
+
+    OK(redlock_list_next(list, &info, &error));
+    redlock_list_free(list);
+    CHECK(strcmp(redlock_info_name(info, NULL), "a") == 0);
+    redlock_info_free(info);
+    OK(lock_extend(first, LONG_MS, &error));
+    OK(redlock_extend_start(first, LONG_MS, &extension, &error));
+    redlock_lock_free(first);
+    FAILS(redlock_call_wait(extension, -1, NULL, &error), REDLOCK_LOST, "");
+    redlock_call_free(extension);
+    OK(redlock_call_wait(call, -1, &second, &error));
+    redlock_call_free(call);
+    OK(lock_release(second, &error));
+    redlock_lock_free(second);
+}
+
+enum { THREADS = 8, TURNS = 25 };
+
+static void run_threads(void *(*work)(void *), void *argument) {
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++) CHECK(pthread_create(&threads[i], NULL, work, argument) == 0);
+    for (int i = 0; i < THREADS; i++) CHECK(pthread_join(threads[i], NULL) == 0);
+}
+
+static atomic_int total;
+
+static void *take_turns(void *client) {
+    for (int turn = 0; turn < TURNS; turn++) {
+        redlock_lock *lock;
+        OK(lock_acquire(client, "a", 1, LONG_MS, -1, NULL, &lock, &error));
+        int seen = total;
+        usleep(100);
+        total = seen + 1;
+        redlock_lock_free(lock);
+    }
+    return NULL;
+}
+
+TEST(threads_that_share_a_client_lose_no_update) {
+    redlock_client *client = new_client();
+    run_threads(take_turns, client);
+    CHECK(total == THREADS * TURNS);
+    redlock_client_free(client);
+}
+
+static void *use_and_release(void *lock) {
+    for (int turn = 0; turn < TURNS; turn++) {
+        redlock_status status = turn % 2 ? lock_extend(lock, LONG_MS, NULL) : redlock_lock_check(lock, NULL);
+        CHECK(status == REDLOCK_OK || status == REDLOCK_LOST);
+        CHECK(strcmp(redlock_lock_name(lock, NULL), "a") == 0);
+    }
+    OK(lock_release(lock, &error));
+    return NULL;
+}
+
+TEST(threads_may_share_a_lock_and_all_release_it) {
+    redlock_client *client = new_client();
+    redlock_lock *lock = take(client, "a");
+    run_threads(use_and_release, lock);
+    CHECK(redis("EXISTS a") == 0);
+    redlock_lock_free(lock);
+    redlock_client_free(client);
+}
