@@ -1,4 +1,4 @@
-# `make help` lists the targets; docs/development.md describes them.
+# docs/development.md describes the targets.
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 MAKEFLAGS += --no-print-directory
@@ -9,27 +9,67 @@ STAGE ?= $(CURDIR)/build/stage
 # How many suites `make test` runs side by side.
 JOBS ?= 3
 
-export PKG_CONFIG_PATH := $(STAGE)/lib/pkgconfig
+export PKG_CONFIG_PATH := $(STAGE)/lib/pkgconfig$(if $(PKG_CONFIG_PATH),:$(PKG_CONFIG_PATH))
 export REDLOCK_LIBRARY := $(STAGE)/lib/libredlock.so.1
 # scripts/setup.sh puts there what Debian lacks or has too old.
 export PATH := $(CURDIR)/build/tools/bin:$(PATH)
 
-# Each mk/<area>.mk adds its targets and its Debian packages to these.
+# Each mk/<area>.mk adds to these: its suites, what to compile before any suite
+# starts, its linters, and the Debian packages that they need.
 TESTS :=
-LINTS :=
-TEST_PACKAGES := redis-server
-LINT_PACKAGES :=
+TEST_BUILDS :=
+LINTS := lint-shell lint-demo
+TEST_PACKAGES :=
+LINT_PACKAGES := shellcheck git php-codesniffer
 include $(sort $(wildcard mk/*.mk))
 
-.PHONY: all stage test lint $(TESTS) $(LINTS)
+BASICS := gcc libc6-dev binutils pkg-config redis-server
+DIST := libredlock-$(VERSION)-linux-$(shell uname -m)
 
-all: $(LIBRARIES)
+.PHONY: all install dist stage demo setup test test-install lint clean $(TESTS) $(LINTS)
+
+all: $(LIBRARIES) $(COMMAND)
+
+install: all
+	@scripts/install.sh system "$(PREFIX)" "$(DESTDIR)"
+
+dist: all
+	@rm -rf build/$(DIST)
+	@scripts/install.sh movable build/$(DIST)
+	@mkdir -p dist
+	tar -czf dist/$(DIST).tar.gz --owner=0 --group=0 -C build $(DIST)
 
 stage: $(LIBRARIES)
-	@scripts/install.sh library "" "$(STAGE)"
+	@scripts/install.sh library "$(STAGE)"
 
-test: stage
+demo:
+	@scripts/setup.sh $(BASICS) php-cli go
+	@$(MAKE) stage
+	@scripts/with-redis.sh examples/demo/run.sh
+
+setup:
+	@scripts/setup.sh $(BASICS) $(TEST_PACKAGES) go node wasm32
+
+test: setup
+	@$(MAKE) stage $(TEST_BUILDS)
 	@scripts/suites.sh $(JOBS) $(TESTS)
 
-lint: stage
+test-install:
+	@scripts/setup.sh $(BASICS) git
+	@$(MAKE) all
+	@scripts/with-redis.sh tests/c/install.sh
+
+lint: setup
+	@scripts/setup.sh $(LINT_PACKAGES) clippy rustfmt staticcheck mago
+	@$(MAKE) stage
 	@scripts/suites.sh 1 $(LINTS)
+
+lint-shell:
+	git ls-files -z --cached --others --exclude-standard '*.sh' .ci/run | xargs -0 shellcheck
+
+lint-demo: stage
+	cd examples/demo/go && test -z "$$(gofmt -l .)" && go vet . && staticcheck .
+	phpcs -q --standard=PSR12 examples/demo/add.php
+
+clean:
+	rm -rf build dist target

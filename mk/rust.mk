@@ -1,23 +1,70 @@
 TESTS += test-rust
+TEST_BUILDS += build-rust-tests
 LINTS += lint-rust
 
 VERSION := $(shell sed -n '/^version = /{s/.*"\(.*\)"/\1/p;q;}' Cargo.toml)
+export REDLOCK_VERSION := $(VERSION)
+
+# These are real files with real prerequisites, so that `sudo make install`
+# after `make` has nothing to ask of cargo.
 RUST_SOURCES := Cargo.toml Cargo.lock build.rs $(shell find src -type f)
 LIBRARIES := build/out/libredlock.so.1 build/out/libredlock.a
+COMMAND := build/out/redlock $(addprefix build/out/completions.,bash zsh fish)
+
+NEED_CARGO = @command -v cargo >/dev/null || { \
+	echo "cargo is not on PATH. Install Rust with rustup, and run 'make' before 'sudo make install'." >&2; \
+	exit 1; }
+CARGO_TEST := cargo test --locked --workspace --features cli
+
+# The conda-forge packages that `make test-servers` tries.
+SERVERS := redis-server-6.2 redis-server-7.0 redis-server-8.8 valkey-server-9.1
+
+.PHONY: build-rust-tests test-servers soak
 
 # Cargo skips LTO when it also makes an rlib, and such a build would overwrite
 # this one's files: hence the crate types and the folder of its own.
 build/out/libredlock.so.1: $(RUST_SOURCES)
+	$(NEED_CARGO)
 	cargo rustc --locked --release --lib --crate-type cdylib,staticlib --target-dir target/library
 	install -D target/library/release/libredlock.so $@
 
-build/out/libredlock.a: build/out/libredlock.so.1
-	cp target/library/release/libredlock.a $@
+build/out/libredlock.a: build/out/libredlock.so.1 scripts/seal-archive.sh
+	scripts/seal-archive.sh target/library/release/libredlock.a $< $@
+
+build/out/redlock: $(RUST_SOURCES)
+	$(NEED_CARGO)
+	cargo build --locked --release --features cli --bin redlock --target-dir target
+	install -D target/release/redlock $@
+
+build/out/completions.%: build/out/redlock
+	$< completions $* >$@
+
+build-rust-tests:
+	$(CARGO_TEST) --no-run
 
 test-rust:
-	cargo test --locked --workspace --features cli
+	$(CARGO_TEST) --no-fail-fast
+
+test-servers: setup
+	@scripts/suites.sh 1 $(SERVERS:%=test-on-%)
+
+test-on-%: build/servers/%/server
+	$< --version
+	REDIS_SERVER="$(CURDIR)/$<" $(CARGO_TEST) --no-fail-fast
+
+.PRECIOUS: build/servers/%/server
+build/servers/%/server:
+	@command -v micromamba >/dev/null || { echo "Install micromamba: it fetches $*." >&2; exit 1; }
+	micromamba create -q -y -p "$(CURDIR)/$(@D)" --override-channels -c conda-forge \
+		$(subst -server-,-server=,$*)
+	ln -s bin/$(firstword $(subst -, ,$*))-server $@
+
+soak: setup
+	SOAK=1 cargo test --locked --test faults -- --nocapture
 
 lint-rust:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --features cli -- -D warnings
 	cargo clippy --locked --lib --target wasm32-unknown-unknown -- -D warnings
+	cargo build --locked --lib --target wasm32-unknown-unknown
+	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --workspace --lib

@@ -1,21 +1,77 @@
 #!/bin/sh
-# Usage: install.sh library DESTDIR PREFIX
+# Installs what `make` left in build/out.
+#   install.sh system PREFIX DESTDIR   everything, for use at PREFIX
+#   install.sh movable FOLDER          everything, for use wherever FOLDER ends up
+#   install.sh library PREFIX          only the libraries, the header and redlock.pc
+# shellcheck disable=SC2016 # ${...} in single quotes is for pkg-config.
 set -eu
-root=$2$3
-mkdir -p "$root/lib/pkgconfig" "$root/include"
-install -C -m 755 build/out/libredlock.so.1 "$root/lib"
-install -C -m 644 build/out/libredlock.a "$root/lib"
-install -C -m 644 include/redlock.h "$root/include"
-ln -sf libredlock.so.1 "$root/lib/libredlock.so"
-cat >"$root/lib/pkgconfig/redlock.pc" <<PC
-prefix=$3
+umask 022
+kind=$1 prefix=$2 destdir=${3:-}
+
+case $prefix in
+    '' | /*) ;;
+    \~/*) prefix=$HOME/${prefix#??} ;; # Not every shell expands PREFIX=~/x.
+    *) prefix=$PWD/$prefix ;;
+esac
+prefix=${prefix%/}
+root=$destdir$prefix
+
+# Every loader searches /lib and /usr/lib; not every one searches /usr/local/lib.
+case $prefix in
+    '' | /usr) rpath= ;;
+    *) rpath='-Wl,-rpath,${libdir} ' ;;
+esac
+if [ "$kind" = movable ]; then
+    pc_prefix='${pcfiledir}/../..'
+else
+    pc_prefix=$(printf '%s' "$prefix" | sed 's/[ #"'\''\\]/\\&/g')
+fi
+
+if ! mkdir -p "$root/lib/pkgconfig" "$root/include" 2>/dev/null || [ ! -w "$root/lib" ]; then
+    echo "Cannot write to $root. Use 'sudo make install', or choose a folder with PREFIX=." >&2
+    exit 1
+fi
+
+# `install` replaces a file, where `cp` would write into one that programs have mapped.
+put() { install -C -D -m "$1" "$2" "$root/$3"; }
+
+put 755 build/out/libredlock.so.1 lib/libredlock.so.1
+[ -L "$root/lib/libredlock.so" ] || ln -sf libredlock.so.1 "$root/lib/libredlock.so"
+put 644 build/out/libredlock.a lib/libredlock.a
+put 644 include/redlock.h include/redlock.h
+
+pc=$(mktemp)
+trap 'rm -f "$pc"' EXIT
+cat >"$pc" <<PC
+prefix=$pc_prefix
 libdir=\${prefix}/lib
 includedir=\${prefix}/include
 
 Name: redlock
 Description: Distributed locks on Redis
-Version: 1.0.0
+Version: $REDLOCK_VERSION
 Cflags: -I\${includedir}
-Libs: -L\${libdir} -Wl,-rpath,\${libdir} -lredlock
+Libs: -L\${libdir} $rpath-lredlock
 Libs.private: -lpthread -ldl -lm
 PC
+put 644 "$pc" lib/pkgconfig/redlock.pc
+[ "$kind" != library ] || exit 0
+
+put 755 build/out/redlock bin/redlock
+put 644 build/out/completions.bash share/bash-completion/completions/redlock
+put 644 build/out/completions.zsh share/zsh/site-functions/_redlock
+put 644 build/out/completions.fish share/fish/vendor_completions.d/redlock.fish
+put 644 LICENSE share/doc/libredlock/LICENSE
+[ "$kind" = system ] || exit 0
+
+echo "Installed libredlock $REDLOCK_VERSION and the redlock command in ${root:-/}."
+[ -z "$destdir" ] || exit 0
+# PHP opens the library by name, which goes through the loader's cache.
+PATH=$PATH:/sbin:/usr/sbin
+[ "$(id -u)" -ne 0 ] || ldconfig || true
+if ! pkg-config --variable=pc_path pkg-config 2>/dev/null | tr : '\n' | grep -qxF "$prefix/lib/pkgconfig"; then
+    echo "For C and Go:  export PKG_CONFIG_PATH='$prefix/lib/pkgconfig'"
+fi
+if [ -n "$rpath" ] && ! ldconfig -p 2>/dev/null | grep -qF "=> $prefix/lib/libredlock.so.1"; then
+    echo "For PHP:       export REDLOCK_LIBRARY='$prefix/lib/libredlock.so.1'"
+fi
