@@ -23,6 +23,9 @@ mod native;
 pub use lock::counters::Counters;
 pub use lock::error::{Error, ErrorKind, Result};
 pub use lock::options::Options;
+#[cfg(all(feature = "cli", not(target_arch = "wasm32")))]
+#[doc(hidden)]
+pub use native::probe;
 #[cfg(not(target_arch = "wasm32"))]
 pub use {
     lock::inspect::{Holder, Info, Kind},

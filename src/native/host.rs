@@ -60,6 +60,17 @@ impl NativeHost {
         };
         Self { runtime, nodes }
     }
+
+    /// Every server that takes locks, as of the last request.
+    #[cfg(feature = "cli")]
+    pub(super) fn masters(&self) -> Vec<Arc<Server>> {
+        match &self.nodes {
+            Nodes::Fixed(servers) => servers.clone(),
+            Nodes::Found(directory) => {
+                directory.masters().into_iter().map(|(_, server)| server).collect()
+            }
+        }
+    }
 }
 
 impl Host for NativeHost {

@@ -11,6 +11,8 @@ pub mod handle;
 mod helper;
 mod host;
 mod listener;
+#[cfg(feature = "cli")]
+pub mod probe;
 mod runtime;
 mod sentinel;
 mod server;

@@ -1,0 +1,136 @@
+//! Raw commands on each server of a deployment, for `redlock doctor`.
+//! It is no part of the library's interface, and may change in any release.
+#![allow(missing_docs)]
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use redis::{Cmd, FromRedisValue};
+
+use super::connection::{Access, Endpoint};
+use super::host::NativeHost;
+use super::runtime::Runtime;
+use super::server::Server;
+use super::url::{Address, Config, Deployment};
+use crate::lock::error::{Error, Result};
+use crate::lock::host::{Fault, FaultKind, Host, Request};
+
+/// What a URL says, and the servers that it leads to.
+pub struct Probe {
+    config: Config,
+    runtime: &'static Runtime,
+}
+
+impl Probe {
+    pub fn open(url: &str) -> Result<Self> {
+        Ok(Self { config: Config::parse(url)?, runtime: Runtime::get()? })
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        self.config.deployment == Deployment::Cluster
+    }
+
+    pub fn is_quorum(&self) -> bool {
+        self.config.deployment == Deployment::Quorum
+    }
+
+    pub fn prefix(&self) -> &[u8] {
+        &self.config.settings.prefix
+    }
+
+    pub fn replicas(&self) -> u32 {
+        self.config.replicas
+    }
+
+    pub fn restart_guard(&self) -> Option<Duration> {
+        self.config.settings.restart_guard
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.config.settings.timeout
+    }
+
+    /// The master's name and the listed sentinels, under Sentinel.
+    pub fn sentinels(&self) -> Option<(&str, Vec<Node>)> {
+        let Deployment::Sentinel { master } = &self.config.deployment else { return None };
+        let (login, tls) = (self.config.sentinel_login.clone(), self.config.tls.clone());
+        let access = Access { login, db: 0, tls, replicas: 0, timeout: self.timeout() };
+        let node = |(address, _): &(Address, _)| {
+            self.node(Server::new(Endpoint { address: address.clone(), access: access.clone() }))
+        };
+        Some((master, self.config.hosts.iter().map(node).collect()))
+    }
+
+    /// The servers that locks are written to.
+    pub fn masters(&self) -> Result<Vec<Node>> {
+        let host = NativeHost::new(self.runtime, &self.config);
+        if host.masters().is_empty() {
+            // Any request makes the host look for its masters.
+            let (command, limit) = (&redis::cmd("PING"), self.timeout());
+            let request = Request { node: 0, slot: 0, command, limit, replicate_if: None };
+            match self.runtime.block_on(async { host.send(request).await }) {
+                Err(fault) if host.masters().is_empty() => return Err(fault.into()),
+                _ => {}
+            }
+        }
+        Ok(host.masters().into_iter().map(|server| self.node(server)).collect())
+    }
+
+    fn node(&self, server: Arc<Server>) -> Node {
+        Node { server, runtime: self.runtime }
+    }
+}
+
+/// One server.
+pub struct Node {
+    server: Arc<Server>,
+    runtime: &'static Runtime,
+}
+
+impl Node {
+    pub fn address(&self) -> String {
+        self.server.endpoint.address.to_string()
+    }
+
+    /// Its host, as far as the address tells.
+    pub fn machine(&self) -> String {
+        match &self.server.endpoint.address {
+            Address::Tcp(host, _) if !host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) => {
+                host.clone()
+            }
+            _ => "localhost".to_owned(),
+        }
+    }
+
+    /// Sends a command once, and follows no redirection.
+    pub fn query<T: FromRedisValue>(&self, command: &Cmd) -> std::result::Result<T, Failed> {
+        let value = self.runtime.block_on(self.server.query(command))?;
+        let unexpected = |_| self.server.endpoint.fault(FaultKind::Rejected, "an unexpected reply");
+        Ok(T::from_redis_value(value).map_err(unexpected)?)
+    }
+}
+
+/// A command that gave no value.
+pub struct Failed {
+    /// The server replied, with an error.
+    pub answered: bool,
+    /// What happened, in the server's own words if it answered.
+    pub cause: String,
+    /// What a user of locks would be told.
+    pub error: Error,
+}
+
+impl Failed {
+    /// Whether an ACL or the server's configuration forbids the command.
+    pub fn is_denial(&self) -> bool {
+        self.answered && ["NOPERM", "unknown command"].iter().any(|code| self.cause.contains(code))
+    }
+}
+
+impl From<Fault> for Failed {
+    fn from(fault: Fault) -> Self {
+        let (answered, cause) = (fault.kind == FaultKind::Rejected, fault.text.clone());
+        Self { answered, cause, error: fault.into() }
+    }
+}
