@@ -1,12 +1,43 @@
-//! The `redlock` command.
+//! The `redlock` command. docs/command.md is its manual.
 
-use clap::Parser;
+mod args;
+mod doctor;
+mod exit;
+mod locks;
+mod output;
+mod run;
 
-/// Distributed locks on Redis, for scripts and operators.
-#[derive(Parser)]
-#[command(name = "redlock", version, arg_required_else_help = true)]
-struct Cli {}
+use std::process::ExitCode;
 
-fn main() {
-    Cli::parse();
+use clap::CommandFactory;
+use redlock::Client;
+
+use args::{Action, Cli};
+use exit::Outcome;
+
+fn main() -> ExitCode {
+    match args::parse().and_then(perform) {
+        Ok(code) => code.into(),
+        Err(failure) => {
+            failure.message.inspect(|message| output::say(message));
+            failure.code.into()
+        }
+    }
+}
+
+fn perform(Cli { url, action }: Cli) -> Outcome {
+    match action {
+        Action::Run(args) => run::run(&url, &args),
+        Action::Status(args) => locks::status(&Client::open(&url)?, &args),
+        Action::List(args) => locks::list(&Client::open(&url)?, &args),
+        Action::Unlock(args) => locks::unlock(&Client::open(&url)?, &args),
+        Action::Doctor(args) => doctor::doctor(&url, &args),
+        Action::Completions { shell } => {
+            // Into memory first, since the generator panics on a closed pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "redlock", &mut script);
+            output::print(String::from_utf8_lossy(&script).trim_end())?;
+            Ok(exit::OK)
+        }
+    }
 }

@@ -1,0 +1,100 @@
+//! `run`: takes the lock, has the command watched, and gives the lock back.
+
+mod acquire;
+mod group;
+mod guard;
+mod job;
+mod signals;
+mod system;
+mod terminal;
+
+use std::io::{self, ErrorKind::NotFound};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use redlock::{Client, ErrorKind, Lock};
+
+use crate::args::Run;
+use crate::exit::{self, Failure, Outcome};
+use crate::output::{say, word};
+use acquire::Turn;
+use guard::Guard;
+use job::{End, Job};
+use signals::Signals;
+
+/// The shortest ttl that a lock can have.
+const MIN_TTL: Duration = Duration::from_millis(10);
+
+pub fn run(url: &str, args: &Run) -> Outcome {
+    // SAFETY: nothing has started a thread yet.
+    let guard = unsafe { Guard::start() }.map_err(Failure::system)?;
+    let signals = Signals::catch().map_err(Failure::system)?;
+    // The client ends with this statement, once it has cleaned up after itself.
+    let end = hold(&Client::open(url)?, args, guard, &signals)?;
+    if end.status.signal() == Some(Signal::SIGINT as i32) {
+        signals::die_of_interrupt(end.had_keyboard);
+    }
+    Ok(end.status.signal().map_or(end.status.code().unwrap_or_default() as u8, exit::by_signal))
+}
+
+fn hold(client: &Client, args: &Run, guard: Guard, signals: &Signals) -> Result<End, Failure> {
+    let lock = match acquire::acquire(client, args, signals)? {
+        Turn::Granted(lock) => lock,
+        Turn::Interrupted(signal) => return Ok(End::by(signal)),
+    };
+    let keep_until = system::now().saturating_add(args.at_least.unwrap_or_default());
+    if let Some(at_least) = args.at_least.filter(|&at_least| at_least > args.ttl) {
+        // If the lock cannot be kept that long, the time to say so is before the work.
+        lock.extend(at_least).map_err(|error| {
+            Failure::new(Failure::from(error.clone()).code, format!("--at-least: {error}"))
+        })?;
+        lock.extend(args.ttl)?;
+    }
+
+    let job = Job::new(&lock, args.ttl, guard, signals)?;
+    let end = job.run(command(args, &lock)).map_err(|error| not_started(args, &error))??;
+
+    let kept = keep_until.saturating_sub(system::now());
+    let given_back = if kept.is_zero() {
+        lock.release()
+    } else {
+        lock.detach();
+        lock.extend(kept.max(MIN_TTL))
+    };
+    match given_back {
+        Ok(()) => {}
+        Err(error) if error.kind() == ErrorKind::Lost => {
+            let message = format!("{error}; the command had ended with {}", end.status);
+            return Err(Failure::new(exit::LOST, message));
+        }
+        Err(error) => say(&format!("the lock is left to expire at its ttl: {error}")),
+    }
+    Ok(end)
+}
+
+fn command(args: &Run, lock: &Lock) -> Command {
+    let mut command = Command::new(&args.command[0]);
+    command.args(&args.command[1..]);
+    command.env("REDLOCK_TOKEN", std::ffi::OsStr::from_bytes(lock.token()));
+    match lock.fence() {
+        Some(fence) => command.env("REDLOCK_FENCE", fence.to_string()),
+        // An outer `redlock run` may have set it, for another lock.
+        None => command.env_remove("REDLOCK_FENCE"),
+    };
+    command
+}
+
+fn not_started(args: &Run, error: &io::Error) -> Failure {
+    let program = args.command[0].as_bytes();
+    let (code, cause) = match error.kind() {
+        NotFound if program.contains(&b' ') => {
+            (exit::NOT_FOUND, "not found; for a line of shell, write -- sh -c '...'".to_owned())
+        }
+        NotFound => (exit::NOT_FOUND, "not found".to_owned()),
+        _ => (exit::NOT_EXECUTABLE, error.to_string()),
+    };
+    Failure::new(code, format!("cannot run {}: {cause}", word(program)))
+}

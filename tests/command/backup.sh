@@ -1,0 +1,3 @@
+#!/bin/sh
+# The job in the examples.
+echo "backed up"

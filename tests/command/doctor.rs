@@ -1,0 +1,187 @@
+//! `doctor`, on deployments with one thing wrong.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use testkit::{Cluster, Config, Port, Proxy, Quorum, Replicated, Sentinel, Server, quorum_url};
+
+use crate::support::*;
+
+/// Each finding as `level check server: message; cure`.
+struct Findings(Vec<String>);
+
+#[track_caller]
+fn doctor(url: &str, code: i32) -> Findings {
+    examine(url, "", Some(code))
+}
+
+#[track_caller]
+fn examine(url: &str, arguments: &str, code: Option<i32>) -> Findings {
+    let ended = finish(redlock(url, &format!("doctor --json {arguments}")));
+    assert!(code.is_none() || code == ended.status.code(), "{ended:#?}");
+    let line = |finding: serde_json::Value| {
+        assert_eq!(finding["cure"].is_null(), finding["level"] == "ok");
+        let [level, check, server, message, cure] = ["level", "check", "server", "message", "cure"]
+            .map(|field| finding[field].as_str().unwrap_or("-").to_owned());
+        format!("{level} {check} {server}: {message}; {cure}")
+    };
+    Findings(ended.json().into_iter().map(line).collect())
+}
+
+impl Findings {
+    fn count(&self, start: &str, text: &str) -> usize {
+        self.0.iter().filter(|line| line.starts_with(start) && line.contains(text)).count()
+    }
+
+    #[track_caller]
+    fn has(self, start: &str, text: &str) -> Self {
+        assert!(self.count(start, text) > 0, "no {start:?} with {text:?} in {:#?}", self.0);
+        self
+    }
+}
+
+/// A URL for a user with these ACL rules.
+fn user(server: &Server, rules: &str) -> String {
+    let command = format!("ACL SETUSER app reset resetchannels on >secret {rules}");
+    server.run(command.split(' ').collect::<Vec<_>>());
+    format!("redis://app:secret@{}", server.address())
+}
+
+#[test]
+fn a_sound_server_passes_and_is_left_as_it_was() {
+    let server = Config::new().line("appendonly yes").line("appendfsync always").start();
+    server.run(("SET", "doctor", "mine"));
+    let findings = doctor(&server.url(), 0);
+    for check in ["server", "eviction", "replicas", "persistence", "acl", "lock"] {
+        assert_eq!(findings.count(&format!("ok {check} "), ""), 1, "{:#?}", findings.0);
+    }
+    assert_eq!(server.keys(), ["doctor"]);
+}
+
+#[test]
+fn a_server_that_is_down_locked_or_slow_is_reported() {
+    let port = Port::reserve();
+    doctor(&port.address(), 69).has("fail reach", "cannot connect");
+    let server = Config::new().password("secret").start();
+    doctor(&server.address(), 69).has("fail reach", "needs a password");
+    let proxy = Proxy::start(&server);
+    proxy.delay(Duration::from_millis(26));
+    doctor(&proxy.url(), 0).has("warn reach", "round trip");
+}
+
+#[test]
+fn every_policy_that_evicts_is_reported() {
+    let server = Server::start();
+    for policy in ["allkeys-lru", "volatile-ttl"] {
+        server.run(("CONFIG", "SET", "maxmemory-policy", policy));
+        server.run(("CONFIG", "SET", "maxmemory", "0"));
+        doctor(&server.url(), 0).has("warn eviction", policy);
+        server.run(("CONFIG", "SET", "maxmemory", "1gb"));
+        doctor(&server.url(), 1).has("fail eviction", "set maxmemory-policy noeviction");
+    }
+    let text = finish(redlock(&server.url(), "doctor")).code(1).out;
+    assert!(text.contains("fix: set maxmemory-policy") && text.contains("failures: 1,"), "{text}");
+}
+
+#[test]
+fn a_restart_that_nothing_guards_is_reported() {
+    let server = Server::start();
+    doctor(&server.url(), 0).has("warn persistence", "appendonly is off");
+    doctor(&format!("{}?restart_guard=1h", server.url()), 1)
+        .has("warn persistence", "just started");
+    server.run(("CONFIG", "SET", "appendonly", "yes"));
+    doctor(&server.url(), 0).has("warn persistence", "everysec");
+    let url = format!("{}?restart_guard=1s", server.url());
+    testkit::eventually("the guard has passed", || {
+        examine(&url, "", None).count("ok persistence", "restart_guard") == 1
+    });
+}
+
+#[test]
+fn replicas_are_compared_with_the_url() {
+    let pair = Replicated::start(1);
+    doctor(&pair.url(), 0).has("warn replicas", "put replicas=1");
+    doctor(&format!("{}?replicas=1", pair.url()), 0).has("ok replicas", "1 of 1");
+    doctor(&format!("{}?replicas=2&timeout=1s", pair.url()), 1).has("fail replicas", "online is 1");
+    doctor(&pair.replicas[0].url(), 1).has("fail server", "replica of");
+}
+
+#[test]
+fn denying_any_command_that_a_script_calls_is_reported() {
+    let mut commands = BTreeSet::from(["eval", "evalsha", "subscribe", "scan"].map(String::from));
+    for script in
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/lock/scripts")).unwrap()
+    {
+        let source = std::fs::read_to_string(script.unwrap().path()).unwrap().to_lowercase();
+        let calls = source.split("call('").skip(1);
+        commands.extend(calls.map(|call| call.split('\'').next().unwrap().to_owned()));
+    }
+    assert!(commands.contains("zadd"));
+    let server = Server::start();
+    for command in commands {
+        let findings = examine(&user(&server, &format!("~* &* +@all -{command}")), "", None);
+        let named =
+            findings.0.iter().any(|line| line.split(' ').any(|word| word == format!("+{command}")));
+        assert!(named, "{command}: {:#?}", findings.0);
+    }
+}
+
+#[test]
+fn the_rights_that_it_asks_for_are_enough() {
+    let server = Server::start();
+    let mut rules = "~jobs:* +info".to_owned();
+    // A channel's denial shows only once its command is allowed.
+    for _ in 0..2 {
+        let findings = examine(&user(&server, &rules), "--name jobs:a", None);
+        for (_, cure) in findings.0.iter().filter_map(|line| line.split_once("SETUSER <user>")) {
+            rules += cure;
+        }
+    }
+    let url = user(&server, &rules);
+    examine(&url, "--name jobs:a", Some(0)).has("ok acl", "");
+    finish(redlock(&url, "run --fence --shared jobs:a -- redlock list jobs:")).code(0);
+    doctor(&url, 1).has("fail acl", "--name");
+    let exact = user(&server, "~jobs:a &* +@all");
+    examine(&exact, "--name jobs:a", Some(1)).has("fail acl", "~<key>*");
+}
+
+#[test]
+fn disabled_scripting_is_reported() {
+    let server = Config::new().line("rename-command EVAL \"\"").start();
+    doctor(&server.url(), 1).has("fail acl", "disabled eval");
+}
+
+#[test]
+fn a_quorum_whose_nodes_are_not_independent_is_reported() {
+    let quorum = Quorum::start(3);
+    let [a, b, c] = &quorum.servers[..] else { unreachable!() };
+    doctor(&quorum.url(), 0).has("warn quorum", "one host");
+    let alias = Proxy::start(a);
+    doctor(&quorum_url([a.address(), b.address(), alias.address()]), 1)
+        .has("fail quorum", "same server");
+    c.follow(a);
+    doctor(&quorum.url(), 1).has("fail quorum", "copies of one master");
+    c.kill();
+    doctor(&quorum.url(), 1).has(&format!("fail reach {}", c.address()), "").has("ok lock", "");
+}
+
+#[test]
+fn every_master_of_a_cluster_is_checked() {
+    let cluster = Cluster::start(0);
+    let masters = cluster.masters();
+    assert_eq!(doctor(&cluster.url(), 0).count("ok acl", ""), masters.len());
+    masters[2].run(("CONFIG", "SET", "maxmemory-policy", "allkeys-lfu"));
+    doctor(&cluster.url(), 0).has(&format!("warn eviction {}", masters[2].address()), "lfu");
+    doctor(&masters[0].url(), 1).has("fail server", "redis+cluster://");
+}
+
+#[test]
+fn sentinels_and_their_master_are_checked() {
+    let sentinel = Sentinel::start(1);
+    let findings = doctor(&sentinel.url(), 0);
+    assert_eq!(findings.count("ok sentinel", ""), 3, "{:#?}", findings.0);
+    findings.has(&format!("warn replicas {}", sentinel.master().address()), "failover");
+    doctor(&sentinel.sentinels[0].url(), 1).has("fail server", "redis+sentinel://");
+    sentinel.sentinels[1].kill();
+    doctor(&sentinel.url(), 0).has("warn sentinel", "cannot connect");
+}

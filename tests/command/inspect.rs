@@ -1,0 +1,161 @@
+//! `status`, `list` and `unlock`.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::time::Duration;
+
+use redlock::{Client, Options};
+use serde_json::json;
+use testkit::{Proxy, Server, eventually};
+
+use crate::support::*;
+
+/// The words of each row below the header, without the time left.
+fn rows(table: &str) -> Vec<String> {
+    let row = |line: &str| {
+        let mut words: Vec<_> = line.split_whitespace().collect();
+        words.remove(1);
+        words.join(" ")
+    };
+    table.lines().skip(1).map(row).collect()
+}
+
+#[test]
+fn status_shows_the_holder_kind_time_and_waiters() {
+    let server = Server::start();
+    let (url, pid) = (server.url(), std::process::id());
+    let host = gethostname::gethostname().into_string().unwrap();
+    let _held = hold(&url, "job", &Options::new());
+    let _waiter = Running::start(redlock(&url, "run --wait 1m job -- true"));
+    eventually("it waits", || waiters(&url, "job") == 1);
+
+    let shown = finish(redlock(&url, "status --json job")).code(0).json().remove(0);
+    let ttl = shown["ttl_ms"].as_u64().unwrap();
+    assert!((30_000..=60_000).contains(&ttl));
+    let expected = json!({
+        "name": "job", "name_hex": "6a6f62", "kind": "exclusive", "ttl_ms": ttl, "limit": null,
+        "waiters": 1, "holders": [{"host": host, "pid": pid, "ttl_ms": ttl}],
+    });
+    assert_eq!(shown, expected);
+
+    let table = |line| rows(&finish(redlock(&url, line)).code(0).out);
+    let _permits = [(); 2].map(|()| hold(&url, "pool", &Options::new().limit(3)));
+    assert_eq!(table("status job"), [format!("exclusive 1 {pid}@{host} job")]);
+    assert_eq!(table("status pool"), vec![format!("shared:2/3 0 {pid}@{host} pool"); 2]);
+    assert_eq!(table("list po"), [format!("shared:2/3 0 {pid}@{host},+1 pool")]);
+    assert_eq!(table("status none"), ["free 0 - none"]);
+}
+
+#[test]
+fn no_value_or_token_is_shown_and_keys_is_never_used() {
+    let server = Server::start();
+    let held = hold(&server.url(), "job", &Options::new());
+    let token = String::from_utf8(held.token().to_vec()).unwrap();
+    server.run(("SET", "session", "hunter2", "PX", 60_000));
+    server.run(("HSET", "table", "hunter2", "hunter2"));
+    let lines = ["status session", "status table", "status job", "list", "list --foreign"];
+    for (line, format) in lines.into_iter().flat_map(|line| [(line, ""), (line, "--json")]) {
+        let out = finish(redlock(&server.url(), &format!("{line} {format}"))).code(0).out;
+        assert!(!out.contains("hunter2") && !out.contains(token.split(':').nth(1).unwrap()));
+        assert_eq!(out.contains("foreign"), !["status job", "list"].contains(&line), "{out}");
+    }
+    assert_eq!(server.info("cmdstat_keys"), None);
+}
+
+#[test]
+fn any_name_is_harmless_in_a_table_and_exact_in_json() {
+    let server = Server::start();
+    let odd =
+        ["订单", "two words", "it's", "a\\n", "$(id)*", "\x1b[2J\r\n", "\u{9b}\u{202e}", "é'\\"];
+    let names: BTreeSet<&[u8]> =
+        odd.map(str::as_bytes).into_iter().chain([&b"\xff\xfe1"[..]]).collect();
+    let _held: Vec<_> =
+        names.iter().map(|name| hold(&server.url(), name, &Options::new())).collect();
+    let expected: BTreeSet<_> = names.iter().map(hex::encode).collect();
+
+    let listed = finish(redlock(&server.url(), "list --json")).code(0).json();
+    assert_eq!(listed.len(), names.len());
+    for lock in listed {
+        let bytes = hex::decode(lock["name_hex"].as_str().unwrap()).unwrap();
+        assert!(names.contains(&&bytes[..]));
+        assert_eq!(lock["name"].as_str(), str::from_utf8(&bytes).ok());
+    }
+
+    let table = finish(redlock(&server.url(), "list")).code(0).out;
+    assert!(!table.contains(|c: char| c == '\u{202e}' || (c.is_control() && c != '\n')));
+    assert!(table.contains(" 订单\n"));
+    let pasted = table.lines().skip(1).map(|row| {
+        let name = row.split_once('@').unwrap().1.split_once(' ').unwrap().1;
+        let status = finish(bash(&server.url(), &format!("redlock status --json {name}")));
+        status.json()[0]["name_hex"].as_str().unwrap().to_owned()
+    });
+    assert_eq!(pasted.collect::<BTreeSet<_>>(), expected);
+}
+
+#[test]
+fn hex_reaches_a_name_that_no_argument_can_hold() {
+    let server = Server::start();
+    let _held = hold(&server.url(), b"a\0b", &Options::new());
+    let unlock = |name| finish(with(redlock(&server.url(), "unlock --force --hex"), name));
+    unlock("a0b").code(64).says("two digits");
+    assert_eq!(unlock("610062").code(0).out, "freed $'a\\x00b'\n");
+    assert_eq!(server.keys(), [""; 0]);
+}
+
+#[test]
+fn a_prefix_is_text_and_not_a_pattern() {
+    let server = Server::start();
+    let _held = ["a*1", "ab"].map(|name| hold(&server.url(), name, &Options::new()));
+    let listed = finish(redlock(&server.url(), "list --json a*")).code(0).json();
+    assert_eq!(listed.iter().map(|lock| &lock["name"]).collect::<Vec<_>>(), ["a*1"]);
+}
+
+#[test]
+fn list_streams_and_stops_quietly_when_its_reader_does() {
+    const LOCKS: usize = 20_000;
+    let server = Server::start();
+    let client = Client::open(&server.url()).unwrap();
+    let model = client.acquire("model", MINUTE, Duration::ZERO).unwrap();
+    let copy = "for n = 1, ARGV[2] do redis.call('SET', 'job:' .. n, ARGV[1], 'PX', 60000) end";
+    server.run(("EVAL", copy, 0, model.token(), LOCKS));
+    let proxy = Proxy::start(&server);
+    let ended = finish(bash(&proxy.url(), "redlock list | head -n 3")).code(0);
+    assert_eq!((ended.out.lines().count(), &*ended.err), (3, ""));
+    assert!(proxy.requests() < LOCKS / 2, "{} requests", proxy.requests());
+}
+
+#[test]
+fn closed_pipes_are_quiet_and_a_full_disk_is_an_error() {
+    let server = Server::start();
+    for line in ["status a", "list", "doctor", "completions bash", "--help"] {
+        let mut command = redlock(&server.url(), line);
+        command.stdout(std::io::pipe().unwrap().1);
+        assert_eq!(finish(command).code(0).err, "");
+    }
+    let mut command = redlock(&server.url(), "status a");
+    command.stdout(File::create("/dev/full").unwrap());
+    finish(command).code(74).says("cannot write");
+}
+
+#[test]
+fn unlock_needs_force_and_lets_the_next_waiter_in() {
+    let server = Server::start();
+    let url = server.url();
+    let _held = hold(&url, "job", &Options::new());
+    let waiter = Running::start(redlock(&url, "run --wait 1m job -- echo ran"));
+    eventually("it waits", || waiters(&url, "job") == 1);
+    finish(redlock(&url, "unlock job")).code(64).says("--force");
+    assert_eq!(finish(redlock(&url, "unlock --force job")).code(0).out, "freed job\n");
+    assert_eq!(waiter.end().code(0).out, "ran\n");
+    assert_eq!(finish(redlock(&url, "unlock --force job")).code(0).out, "job was not held\n");
+}
+
+#[test]
+fn unlock_refuses_other_data_unless_told_again() {
+    let server = Server::start();
+    server.run(("SET", "data", "precious"));
+    finish(redlock(&server.url(), "unlock --force data")).code(64).says("add --foreign");
+    assert!(server.exists("data"));
+    finish(redlock(&server.url(), "unlock --force --foreign data")).code(0);
+    assert!(!server.exists("data"));
+}

@@ -1,0 +1,115 @@
+//! `run`: nothing in the command's group outlives the lock.
+
+use nix::sys::signal::{Signal::*, kill};
+use testkit::{Proxy, Server, eventually};
+
+use crate::support::*;
+
+/// Notes SIGTERM and goes on, with a child that ignores it.
+const STUBBORN: &str = "trap '' TERM; sleep 60 & trap 'echo term' TERM; echo $$ $!
+    while :; do wait; done";
+/// Long enough that a busy machine keeps within the margin, a tenth of it.
+const TTL: &str = "--ttl 5s job";
+
+#[test]
+fn a_holder_that_is_cut_off_is_dead_before_its_key_expires() {
+    let server = Server::start();
+    let proxy = Proxy::start(&server);
+    let mut job = Running::start(run_script(&proxy.url(), TTL, STUBBORN));
+    let pids = job.pids();
+    proxy.partition();
+    assert_eq!(job.line(), "term");
+    eventually("the group is dead", || pids.iter().all(|&pid| kill(pid, None).is_err()));
+    assert!(server.exists("job"));
+    job.end().code(76).says("not renewed");
+    assert!(are_dead(&pids));
+}
+
+#[test]
+fn a_short_outage_is_sat_out() {
+    let server = Server::start();
+    let proxy = Proxy::start(&server);
+    let mut job = Running::start(run_script(&proxy.url(), TTL, "echo ready; read line"));
+    job.line();
+    proxy.drop_request("EVALSHA", testkit::Then::Silence);
+    eventually("a renewal is lost", || proxy.pending_faults() == 0);
+    eventually("the next one works", || server.query::<i64>(("PTTL", "job")) > 4000);
+    job.send("");
+    job.end().code(0);
+}
+
+#[test]
+fn a_stolen_lock_stops_the_group_and_stays_the_thiefs() {
+    let server = Server::start();
+    let mut job = Running::start(run_script(&server.url(), "--ttl 3s other job", STUBBORN));
+    let pids = job.pids();
+    server.run(("SET", "job", "thief"));
+    assert_eq!(job.end().code(76).says("the command was stopped").out, "term\n");
+    assert!(are_dead(&pids));
+    assert_eq!(server.get("job").unwrap(), b"thief");
+    assert!(!server.exists("other"));
+}
+
+#[test]
+fn a_loss_that_shows_only_at_the_release_is_reported() {
+    let server = Server::start();
+    finish(redlock(&server.url(), "run job -- redlock unlock --force job")).code(76).says("job");
+}
+
+#[test]
+fn a_release_that_cannot_reach_redis_keeps_the_commands_status() {
+    let server = Server::start();
+    let mut job = Running::start(run_script(&server.url(), "job", "echo ready; read x; exit 7"));
+    job.line();
+    server.kill();
+    job.send("");
+    job.end().code(7).says("left to expire");
+}
+
+#[test]
+fn what_the_command_leaves_behind_is_stopped_before_the_release() {
+    let server = Server::start();
+    let script = "trap '' TERM; sleep 60 & echo $!; exit 3";
+    let mut job = Running::start(run_script(&server.url(), TTL, script));
+    let pids = job.pids();
+    eventually("the lock is released", || !server.exists("job"));
+    assert!(are_dead(&pids));
+    job.end().code(3);
+}
+
+#[test]
+fn the_whole_group_dies_when_redlock_is_killed() {
+    let server = Server::start();
+    let mut job = Running::start(run_script(&server.url(), "--ttl 1h job", STUBBORN));
+    let pids = job.pids();
+    job.signal(SIGKILL);
+    eventually("the group is dead", || are_dead(&pids));
+}
+
+#[test]
+fn the_group_is_dead_before_the_key_expires_while_redlock_is_frozen() {
+    let server = Server::start();
+    let mut job = Running::start(run_script(&server.url(), TTL, STUBBORN));
+    let pids = job.pids();
+    job.signal(SIGSTOP);
+    // The child's pipe stays open in redlock, so only ps can tell.
+    eventually("the lease nears its end", || server.query::<i64>(("PTTL", "job")) < 700);
+    eventually("the group is dead", || are_dead(&pids));
+    assert!(server.exists("job"));
+    job.signal(SIGCONT);
+    job.end().code(76);
+}
+
+#[test]
+fn a_command_that_is_paused_alone_keeps_its_lock() {
+    let server = Server::start();
+    let mut job = Running::start(run_script(&server.url(), "--ttl 3s job", "echo $$; read x"));
+    let command = job.pids()[0];
+    kill(command, SIGSTOP).unwrap();
+    let left = || server.query::<i64>(("PTTL", "job"));
+    eventually("time passes", || left() < 2500);
+    eventually("it is renewed", || left() > 2500);
+    kill(command, SIGCONT).unwrap();
+    job.send("");
+    job.end().code(0);
+}
