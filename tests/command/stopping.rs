@@ -87,12 +87,23 @@ fn the_whole_group_dies_when_redlock_is_killed() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn the_command_dies_when_both_redlock_processes_are_killed() {
+    let server = Server::start();
+    let script = "echo $$ $(pgrep -P $PPID -x redlock); exec sleep 60";
+    let mut job = Running::start(run_script(&server.url(), "--ttl 1h job", script));
+    let pids = job.pids();
+    kill(pids[1], SIGKILL).unwrap();
+    job.signal(SIGKILL);
+    eventually("the command is dead", || are_dead(&pids));
+}
+
+#[test]
 fn the_group_is_dead_before_the_key_expires_while_redlock_is_frozen() {
     let server = Server::start();
     let mut job = Running::start(run_script(&server.url(), TTL, STUBBORN));
     let pids = job.pids();
     job.signal(SIGSTOP);
-    // The child's pipe stays open in redlock, so only ps can tell.
     eventually("the lease nears its end", || server.query::<i64>(("PTTL", "job")) < 700);
     eventually("the group is dead", || are_dead(&pids));
     assert!(server.exists("job"));

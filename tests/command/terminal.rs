@@ -198,6 +198,32 @@ fn a_background_job_stops_for_the_terminal_and_can_be_resumed_or_killed() {
 }
 
 #[test]
+fn a_pager_gets_the_terminal_back_from_the_command() {
+    let server = Server::start();
+    let shell = Shell::start(&server);
+    let job = "redlock run job -- sh -c 'read x; echo $x; exec sleep 60'";
+    shell.enter(&format!("{job} | (read first; {READER} </dev/tty)"));
+    shell.enter("first");
+    shell.pid();
+    shell.enter("second");
+    shell.see("got=second");
+    shell.press(CTRL_C);
+    eventually("the lock is released", || !server.exists("job"));
+}
+
+#[test]
+fn a_command_that_can_never_get_the_terminal_does_not_keep_the_lock() {
+    let server = Server::start();
+    let shell = Shell::start(&server);
+    let held = hold(&server.url(), "job", &Options::new());
+    shell.enter("(redlock run --wait 1m job -- sh -c 'read x </dev/tty' &)");
+    shell.see(PROMPT);
+    held.release().unwrap();
+    shell.see("no shell can give it");
+    eventually("the lock is released", || !server.exists("job"));
+}
+
+#[test]
 fn a_killed_command_does_not_leave_the_terminal_changed() {
     let server = Server::start();
     let shell = Shell::start(&server);

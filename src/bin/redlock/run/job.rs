@@ -45,6 +45,8 @@ enum Phase {
     Lingering(Duration),
     Terminated(Duration),
     Killed(Duration),
+    /// Another user's, or stuck in the kernel. Only the command itself is still awaited.
+    Unkillable,
 }
 
 pub struct Job<'a> {
@@ -137,10 +139,7 @@ impl<'a> Job<'a> {
                     }
                     return status;
                 }
-                (Some(status), Phase::Killed(until)) if now() >= until => {
-                    undisturbed(|| say(&format!("cannot kill all of process group {}", group.id)));
-                    return status;
-                }
+                (Some(status), Phase::Unkillable) => return status,
                 (None, Phase::Running) => {
                     stopped_by.into_iter().for_each(|by| self.on_stop(group, by))
                 }
@@ -186,7 +185,11 @@ impl<'a> Job<'a> {
             Phase::Killed(now + KILL_PATIENCE)
         };
         self.phase = match self.phase {
-            Phase::Killed(_) => self.phase,
+            Phase::Killed(due) if now >= due => {
+                undisturbed(|| say(&format!("cannot kill all of process group {}", group.id)));
+                Phase::Unkillable
+            }
+            Phase::Killed(_) | Phase::Unkillable => self.phase,
             _ if now >= self.kill_at => kill(),
             Phase::Terminated(due) if now >= due => kill(),
             Phase::Running | Phase::Lingering(_) if self.lost.is_some() => terminate(),
@@ -200,7 +203,7 @@ impl<'a> Job<'a> {
             Phase::Lingering(due) | Phase::Terminated(due) => {
                 due.min(self.kill_at).min(now + DYING_RECHECK)
             }
-            Phase::Killed(_) => now + DYING_RECHECK,
+            Phase::Killed(_) | Phase::Unkillable => now + DYING_RECHECK,
         }
     }
 

@@ -15,7 +15,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
-use redlock::{Client, ErrorKind, Lock};
+use redlock::{Client, ErrorKind, Lock, Options};
 
 use crate::args::Run;
 use crate::exit::{self, Failure, Outcome};
@@ -41,19 +41,17 @@ pub fn run(url: &str, args: &Run) -> Outcome {
 }
 
 fn hold(client: &Client, args: &Run, guard: Guard, signals: &Signals) -> Result<End, Failure> {
+    if let Some(at_least) = args.at_least {
+        // Refuses, before the work, what would be no valid ttl after it. Nothing is sent.
+        let trial =
+            client.start_acquire("-", at_least.max(MIN_TTL), Duration::ZERO, &Options::new());
+        drop(trial.map_err(|error| Failure::new(exit::INVALID, format!("--at-least: {error}")))?);
+    }
     let lock = match acquire::acquire(client, args, signals)? {
         Turn::Granted(lock) => lock,
         Turn::Interrupted(signal) => return Ok(End::by(signal)),
     };
     let keep_until = system::now().saturating_add(args.at_least.unwrap_or_default());
-    if let Some(at_least) = args.at_least.filter(|&at_least| at_least > args.ttl) {
-        // If the lock cannot be kept that long, the time to say so is before the work.
-        lock.extend(at_least).map_err(|error| {
-            Failure::new(Failure::from(error.clone()).code, format!("--at-least: {error}"))
-        })?;
-        lock.extend(args.ttl)?;
-    }
-
     let job = Job::new(&lock, args.ttl, guard, signals)?;
     let end = job.run(command(args, &lock)).map_err(|error| not_started(args, &error))??;
 
