@@ -95,9 +95,9 @@ static void *run_cycles(void *argument) {
   return NULL;
 }
 
-static void cycles(int64_t count, int64_t span, int64_t limit) {
+static void cycles(int64_t start, int64_t count, int64_t span, int64_t limit) {
   require(count <= MAX_CALLERS, "too many callers");
-  int64_t start = now(), done = 0;
+  int64_t done = 0;
   /* The main thread is the first caller, and starts last. */
   for (int i = (int)count - 1; i >= 0; i--) {
     caller *self = &callers[i];
@@ -132,6 +132,7 @@ static void contend(int64_t start, int64_t end, int64_t hold, int64_t pause) {
   free(text);
 }
 
+/* Gives the time that each of so many acquires took. */
 static void latencies(int64_t count) {
   while (count-- > 0) {
     int64_t start = now();
@@ -141,7 +142,7 @@ static void latencies(int64_t count) {
   }
 }
 
-/* The calls wait in the background for as long as the process lives. */
+/* Adds waiters, which stay in the background for as long as the process lives. */
 static void park(int64_t count) {
   redlock_events *events;
   redlock_call *call;
@@ -162,6 +163,7 @@ static void waiters(void) {
   redlock_info_free(info);
 }
 
+/* Leaves numbered locks in Redis. */
 static void fill(int64_t from, int64_t to) {
   for (char name[32]; from < to; from++) {
     snprintf(name, sizeof name, "held:%" PRId64, from);
@@ -175,7 +177,8 @@ static void fill(int64_t from, int64_t to) {
 static void give(redlock_lock *lock) {
   int64_t start = now();
   while (lock_release(lock, NULL) == REDLOCK_UNAVAILABLE) nap(1000000);
-  release(lock);
+  redlock_error *error;
+  ok(lock_release(lock, &error), &error);
   printf("%" PRId64 " %" PRId64, start, now());
 }
 
@@ -189,11 +192,12 @@ int main(int argc, char **argv) {
   for (puts(""); fflush(stdout) == 0 && fgets(line, sizeof line, stdin); puts("")) {
     int64_t a = 0, b = 0, c = 0, d = 0;
     sscanf(line, "%15s %" SCNd64 " %" SCNd64 " %" SCNd64 " %" SCNd64, verb, &a, &b, &c, &d);
+    int64_t start = now();
     /* Made on first use, so that the driver can see what it costs. */
     redlock_error *error;
     if (!client && cycle == libredlock_cycle) ok(redlock_client_new(url, &client, &error), &error);
 
-    if (strcmp(verb, "cycles") == 0) cycles(a, b, c);
+    if (strcmp(verb, "cycles") == 0) cycles(start, a, b, c);
     else if (strcmp(verb, "contend") == 0) contend(a, b, c, d);
     else if (strcmp(verb, "latencies") == 0) latencies(a);
     else if (strcmp(verb, "share") == 0) redlock_options_shared(options);
@@ -202,9 +206,9 @@ int main(int argc, char **argv) {
     else if (strcmp(verb, "fill") == 0) fill(a, b);
     else if (strcmp(verb, "give") == 0) give(held);
     else if (strcmp(verb, "take") == 0) {
-      int64_t asked = now();
+      redlock_lock_free(held);
       held = acquire(CONTENDED, a / 1000000, WAIT_MS);
-      printf("%" PRId64 " %" PRId64, asked, now());
+      printf("%" PRId64, now());
     } else require(false, "unknown command");
   }
   return 0;

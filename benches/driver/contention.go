@@ -1,6 +1,9 @@
 package main
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 func standardLoad() load {
 	return load{16, 2 * time.Millisecond, 5 * time.Millisecond, sized(3*time.Second, 300*time.Millisecond)}
@@ -25,16 +28,61 @@ func (b *bench) requestsPerTurn(l load, of library, s *server) (perTurn float64)
 	return perTurn
 }
 
+// contest runs the libraries in turns under one load, and tabulates them.
+func (b *bench) contest(l load, url string, libraries []library) map[string]outcome {
+	var teams [][]*worker
+	for _, of := range libraries {
+		teams = append(teams, b.team(l, of, url))
+	}
+	outcomes := map[string]outcome{}
+	rows := [][]string{{"Library", "Acquisitions per second", "Held, %", "Median wait, ms", "p99 wait, ms", "Fairness"}}
+	for i, rounds := range interleave(3, len(teams), func(i int) round { return l.run(teams[i]) }) {
+		o := outcome(rounds)
+		outcomes[libraries[i].label] = o
+		rows = append(rows, []string{libraries[i].label, o.rate().String(), figure(o.held().median()),
+			figure(o.wait(0.5).median()), o.wait(0.99).String(), figure(o.fairness().median())})
+	}
+	if l.hold == 0 {
+		for i := range rows {
+			rows[i] = slices.Delete(rows[i], 2, 3)
+		}
+	}
+	b.table(rows)
+	return outcomes
+}
+
 func contention(b *bench) {
 	s, l := b.redis(), standardLoad()
-	workers := b.team(l, ourC(), s.url)
-	ours := outcome(interleave(3, 1, func(int) round { return l.run(workers) })[0])
-	b.note("Acquisitions per second: %s", ours.rate())
+	peers := present(redsync, redsyncTuned, rueidis, rueidisTuned, symfony, symfonyTuned, yii, yiiTuned)
+	var outcomes map[string]outcome
+	b.scoped(func() { outcomes = b.contest(l, s.url, append([]library{ourC, ourGo, ourPHP}, peers...)) })
+
+	b.chart = chart(append([]library{ourC}, peers...), outcomes)
+	b.note("![The wait for the lock at each percentile, for libredlock and its peers](waits.svg)")
+
+	brief := l
+	brief.span /= 3
+	rows := [][]string{{"Peer", "Round trips per acquisition"}}
+	for _, peer := range peers {
+		rows = append(rows, []string{peer.label, figure(b.requestsPerTurn(brief, peer, s))})
+	}
+	b.table(rows)
+
+	ours := outcomes[ourC.label]
 	b.target("Time held, %", atLeast(88), ours.held()...)
 	b.target("p99 wait, ms", atMost(45), ours.wait(0.99)...)
 	b.target("Jain fairness", atLeast(0.99), ours.fairness()...)
 	b.target("Median hand-off, ms", under(1), ours.handOff()...)
-	b.target("Round trips per acquisition", atMost(3), b.requestsPerTurn(l, ourC(), s))
+	b.target("Round trips per acquisition", atMost(3), b.requestsPerTurn(l, ourC, s))
+	for _, pair := range [][2]library{{ourGo, redsync}, {ourPHP, symfony}, {ourPHP, yii}} {
+		ours, peer, name := outcomes[pair[0].label], outcomes[pair[1].label], pair[1].label
+		if peer == nil {
+			b.skipped("Against "+name, noYii)
+			continue
+		}
+		b.target("Acquisitions against "+name, atLeast(1.6), ours.rate().over(peer.rate())...)
+		b.target("p99 wait against "+name, atMost(0.1), ours.wait(0.99).over(peer.wait(0.99))...)
+	}
 }
 
 func crowd(b *bench) {
@@ -42,12 +90,28 @@ func crowd(b *bench) {
 	many.processes = 160
 	loads := []load{few, many}
 	results := interleave(3, len(loads), func(i int) (r round) {
-		b.scoped(func() { r = loads[i].run(b.team(loads[i], ourC(), s.url)) })
+		b.scoped(func() { r = loads[i].run(b.team(loads[i], ourC, s.url)) })
 		return r
 	})
 	crowded := outcome(results[1])
 	b.note("Acquisitions per second: %s. p99 wait: %s ms.", crowded.rate(), crowded.wait(0.99))
 	b.target("Throughput against 16 processes", atLeast(0.9), crowded.rate().over(outcome(results[0]).rate())...)
 	b.target("More round trips per acquisition than with 16", atMost(1),
-		b.requestsPerTurn(many, ourC(), s)-b.requestsPerTurn(few, ourC(), s))
+		b.requestsPerTurn(many, ourC, s)-b.requestsPerTurn(few, ourC, s))
+}
+
+func goRivals() []library { return []library{ourGo, redsync, redsyncTuned, rueidisTuned} }
+
+func noHold(b *bench) {
+	b.contest(load{processes: 16, span: standardLoad().span / 3}, b.redis().url, goRivals())
+}
+
+func delayed(b *bench) {
+	p := b.proxy(b.redis(), time.Millisecond)
+	b.note("One caller:")
+	b.scoped(func() { b.rates(p.url, 3, 1, ourC, hiredis, ourGo, redsync, rueidisTuned) })
+	b.note("16 processes on one name, 2 ms hold, 5 ms pause:")
+	l := standardLoad()
+	l.span /= 2
+	b.contest(l, p.url, goRivals())
 }

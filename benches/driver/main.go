@@ -8,13 +8,11 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 )
 
 var (
 	quick = flag.Bool("quick", false, "a smoke run: short rounds, small sizes and no verdicts")
-	build = flag.String("build", "build/bench", "the folder with the workers, which gets the report")
 	stage = flag.String("stage", "build/stage", "where libredlock is installed")
 )
 
@@ -27,8 +25,25 @@ var scenarios = []scenario{
 	{"c", "C, one caller", cOneCaller},
 	{"c-redis8", "C, one caller, on Redis 8.8", cOnRedis8},
 	{"c-threads", "C, 64 threads with a name each", cThreads},
+	{"go", "Go, one goroutine", goOneCaller},
+	{"go-many", "Go, 64 goroutines with a name each", goManyCallers},
+	{"php", "PHP, in a loop", phpLoop},
+	{"fpm", "Yii under php-fpm", fpm},
+	{"js", "JavaScript", javaScript},
+	{"trips", "Round trips and first use", trips},
 	{"contention", "16 processes on one name, 2 ms hold, 5 ms pause", contention},
 	{"crowd", "160 processes on one name, 2 ms hold, 5 ms pause", crowd},
+	{"no-hold", "16 processes on one name, no hold, no pause", noHold},
+	{"delay", "With 1 ms added to each round trip", delayed},
+	{"dead", "Dead waiters", deadWaiters},
+	{"notice", "Waiting with no message from the holder", unannounced},
+	{"signals", "Signals during a PHP wait", signals},
+	{"goroutines", "Many waiting goroutines", goroutines},
+	{"renewal", "Many renewed locks", renewal},
+	{"million", "A million cycles", million},
+	{"quorum", "A quorum of five with one server frozen", quorum},
+	{"sentinel", "Sentinel failover", sentinel},
+	{"command", "The redlock command", redlockCommand},
 }
 
 // A bench is one scenario's run: what it has started, and what it has found.
@@ -117,7 +132,7 @@ func main() {
 	runtime.GOMAXPROCS(64)
 	began := time.Now()
 	var sections []section
-	for _, s := range selected(strings.Fields(strings.ReplaceAll(strings.Join(flag.Args(), " "), ",", " "))) {
+	for _, s := range selected(flag.Args()) {
 		b, start := bench{section: section{title: s.title}}, time.Now()
 		b.run(s)
 		fmt.Printf("%s(%s took %.0f s)\n\n", b.markdown(), s.name, time.Since(start).Seconds())

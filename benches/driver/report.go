@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -143,10 +142,10 @@ func writeReport(sections []section, took time.Duration) bool {
 	for _, s := range sections {
 		text += s.markdown()
 		if s.chart != "" {
-			check(os.WriteFile(filepath.Join(*build, "waits.svg"), []byte(s.chart), 0o644))
+			check(os.WriteFile(built+"waits.svg", []byte(s.chart), 0o644))
 		}
 	}
-	path := filepath.Join(*build, "results.md")
+	path := built + "results.md"
 	check(os.WriteFile(path, []byte(text), 0o644))
 	fmt.Println("The report is in", path)
 	return sound

@@ -6,7 +6,6 @@ import (
 	"io"
 	"math"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,25 +21,13 @@ import (
 //	contend START END HOLD PAUSE   takes turns on the name "contended"; gives the
 //	                               moments asked, got and done of each turn
 //
-// The scenarios that need more commands describe them.
+// Commands that only one worker knows are described there.
 type worker struct {
 	process
 	in      io.Writer
 	out     *os.File
 	answers *bufio.Reader
 }
-
-// A library is a label, and the command of its worker without the URL.
-type library struct {
-	label   string
-	command []string
-}
-
-func inC(label, name string) library {
-	return library{label, []string{filepath.Join(*build, "c-worker"), name}}
-}
-
-func ourC() library { return inC("libredlock, C", "libredlock") }
 
 func (b *bench) workers(count int, l library, url string) []*worker {
 	all := make([]*worker, count)
@@ -87,5 +74,25 @@ func (w *worker) rate(callers int, span time.Duration) float64 {
 	return float64(answer[0]) / answer[1].Seconds()
 }
 
-// repeat runs so many cycles with one caller, and gives the time they took.
-func (w *worker) repeat(count int) time.Duration { return w.ask("cycles", 1, time.Hour, count)[1] }
+// repeat starts so many cycles in all.
+func (w *worker) repeat(callers, cycles int) { w.tell("cycles", callers, time.Hour, cycles/callers) }
+
+// cycle runs so many cycles with one caller, and gives the time they took.
+func (w *worker) cycle(cycles int) time.Duration {
+	w.repeat(1, cycles)
+	return w.answer()[1]
+}
+
+// take acquires "contended", waiting if it must, and gives the moment it got it.
+func (w *worker) take(ttl time.Duration) time.Duration { return w.ask("take", ttl)[0] }
+
+// give releases it, and gives the moments at which that began and succeeded.
+func (w *worker) give() (began, ended time.Duration) {
+	answer := w.ask("give")
+	return answer[0], answer[1]
+}
+
+// awaitWaiters watches the length of its queue.
+func (w *worker) awaitWaiters(count int) {
+	eventually(fmt.Sprint(count, " waiters"), func() bool { return int(w.ask("waiters")[0]) == count })
+}

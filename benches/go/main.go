@@ -1,0 +1,142 @@
+// Command go-worker runs a Go library: go-worker LIBRARY URL.
+// driver/worker.go has the protocol.
+package main
+
+// #include <malloc.h>
+import "C"
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	redlock "github.com/libredlock/libredlock/bindings/go"
+	"golang.org/x/sys/unix"
+)
+
+const contended = "contended"
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func read(clock int32) int64 {
+	var t unix.Timespec
+	check(unix.ClockGettime(clock, &t))
+	return t.Nano()
+}
+
+func now() int64 { return read(unix.CLOCK_MONOTONIC) }
+
+// nap sleeps as the other workers do; Go's own timers round to milliseconds.
+func nap(ns int64) {
+	for left := unix.NsecToTimespec(ns); ns > 0 && unix.Nanosleep(&left, &left) == unix.EINTR; {
+	}
+}
+
+func cycles(acquire locker, callers, span, limit int64) []any {
+	var (
+		all   sync.WaitGroup
+		total atomic.Int64
+		start = time.Now()
+	)
+	for caller := range callers {
+		all.Go(func() {
+			name, done := fmt.Sprint("go:", caller), int64(0)
+			for ; done < limit && int64(time.Since(start)) < span; done++ {
+				acquire(name)()
+			}
+			total.Add(done)
+		})
+	}
+	all.Wait()
+	return []any{total.Load(), int64(time.Since(start))}
+}
+
+func contend(acquire locker, start, end, hold, pause int64) (turns []any) {
+	nap(start - now())
+	for asked := now(); asked < end; asked = now() {
+		release := acquire(contended)
+		got := now()
+		nap(hold)
+		done := now()
+		release()
+		turns = append(turns, asked, got, done)
+		nap(pause)
+	}
+	return turns
+}
+
+// spent gives the bytes that malloc, which Go does not use, has taken from the
+// system, and the processor time.
+func spent() []any {
+	heap := C.mallinfo2()
+	return []any{heap.arena + heap.hblkhd, read(unix.CLOCK_PROCESS_CPUTIME_ID)}
+}
+
+// audit releases the locks, and counts those that did not last.
+func audit(locks []*redlock.Lock) (lost int) {
+	for _, lock := range locks {
+		if lock.Context().Err() != nil || lock.Release(ctx) != nil {
+			lost++
+		}
+	}
+	return lost
+}
+
+func main() {
+	var (
+		client  *redlock.Client
+		acquire locker
+		queued  sync.WaitGroup
+		kept    []*redlock.Lock
+	)
+	if library, url := os.Args[1], os.Args[2]; library == "libredlock" {
+		client = must(redlock.Open(url))
+		acquire = ours(client)
+	} else {
+		acquire = peer(library, url)
+	}
+	fmt.Println()
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		var (
+			verb       string
+			a, b, c, d int64
+			answer     []any
+		)
+		_, _ = fmt.Sscan(lines.Text(), &verb, &a, &b, &c, &d) // Most commands have fewer.
+		switch verb {
+		case "cycles":
+			answer = cycles(acquire, a, b, c)
+		case "contend":
+			answer = contend(acquire, a, b, c, d)
+		case "queue": // COUNT goroutines each wait for one turn
+			for range a {
+				queued.Go(func() { acquire(contended)() })
+			}
+		case "drain":
+			queued.Wait()
+		case "keep": // COUNT renewed locks with a TTL
+			for i := range a {
+				kept = append(kept, must(client.TryAcquire(ctx, fmt.Sprint("kept:", i), time.Duration(b), redlock.Renew())))
+			}
+		case "audit":
+			answer = []any{audit(kept)}
+		case "spent":
+			answer = spent()
+		default:
+			panic("unknown command " + verb)
+		}
+		fmt.Println(answer...)
+	}
+}

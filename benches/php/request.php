@@ -1,0 +1,24 @@
+<?php
+
+// One php-fpm request of a Yii application. It answers with the microseconds
+// from asking for the mutex component to the release, and the worker's pid.
+
+declare(strict_types=1);
+
+namespace Redlock\Bench;
+
+require __DIR__ . '/libraries.php';
+
+$choice = $_SERVER['BENCH_MUTEX'];
+if ($choice === 'libredlock') {
+    require_once __DIR__ . '/../../bindings/php/autoload.php';
+}
+$class = $choice === 'libredlock' ? 'Redlock\Yii2\Mutex' : 'yii\redis\Mutex';
+$application = application($_SERVER['BENCH_URL'], ['class' => $class]);
+
+$start = hrtime(true);
+if ($choice !== 'none') {
+    $mutex = $application->get('mutex');
+    ensure($mutex->acquire('order:42') && $mutex->release('order:42'));
+}
+echo (hrtime(true) - $start) / 1000, ' ', getmypid();
