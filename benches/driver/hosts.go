@@ -32,7 +32,8 @@ func (b *bench) pool(mutex, url string) func() (micros float64, pid int) {
 	script := must(filepath.Abs("benches/php/request.php"))
 	return func() (micros float64, pid int) {
 		client := command("cgi-fcgi", "-bind", "-connect", socket)
-		client.Env = []string{"REQUEST_METHOD=GET", "SCRIPT_FILENAME=" + script, "BENCH_MUTEX=" + mutex, "BENCH_URL=" + url}
+		client.Env = []string{"REQUEST_METHOD=GET", "SCRIPT_FILENAME=" + script, "SCRIPT_NAME=/request.php",
+			"BENCH_MUTEX=" + mutex, "BENCH_URL=" + url}
 		_, body, _ := strings.Cut(string(must(client.Output())), "\r\n\r\n")
 		if _, err := fmt.Sscan(body, &micros, &pid); err != nil {
 			panic("php-fpm answered: " + body)
@@ -97,5 +98,3 @@ func redlockCommand(b *bench) {
 	b.note("`redlock list` peaks at %s KB for %s locks.", figure(full), figure(float64(locks)))
 	b.target("Growth of that peak from a tenth as many, KB", flatMemoryKB, full-tenth)
 }
-
-func javaScript(b *bench) {}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -76,7 +77,7 @@ func sized[T any](full, small T) T {
 }
 
 func eventually(what string, holds func() bool) {
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !holds(); sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			panic("gave up waiting for " + what)
 		}
@@ -100,9 +101,9 @@ func (b *bench) run(s scenario) {
 		switch cause := recover().(type) {
 		case nil:
 		case skip:
-			b.skipped(s.title, string(cause))
+			b.skipped("The run", string(cause))
 		default:
-			b.judged(s.title, fmt.Sprint(cause), "", failed)
+			b.judged("The run", strings.Join(strings.Fields(fmt.Sprint(cause)), " "), "", failed)
 		}
 	}()
 	b.scoped(func() { s.run(b) })
@@ -134,7 +135,9 @@ func main() {
 	var sections []section
 	for _, s := range selected(flag.Args()) {
 		b, start := bench{section: section{title: s.title}}, time.Now()
-		b.run(s)
+		if b.run(s); ctx.Err() != nil {
+			os.Exit(1)
+		}
 		fmt.Printf("%s(%s took %.0f s)\n\n", b.markdown(), s.name, time.Since(start).Seconds())
 		sections = append(sections, b.section)
 	}

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -20,7 +21,16 @@ import (
 // patience bounds the wait for a condition, so that a stuck process fails its scenario.
 const patience = time.Minute
 
-var ctx = context.Background()
+// ctx ends on an interrupt, which kills every child and so unwinds the scenario.
+var ctx, _ = signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+
+func sleep(span time.Duration) {
+	select {
+	case <-time.After(span):
+	case <-ctx.Done():
+		panic("interrupted")
+	}
+}
 
 // now reads the monotonic clock that all processes on the machine share.
 func now() time.Duration {
@@ -56,7 +66,8 @@ func pinned(nth int, command ...string) []string {
 type process struct{ *exec.Cmd }
 
 func command(words ...string) process {
-	cmd := exec.Command(words[0], words[1:]...)
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.Stderr = os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	return process{cmd}
@@ -68,11 +79,11 @@ func (b *bench) start(p process) process {
 	return p
 }
 
-func (p process) signal(signal syscall.Signal) { check(p.Process.Signal(signal)) }
+func (p process) signal(number syscall.Signal) { check(p.Process.Signal(number)) }
 
 func (p process) kill() {
 	if p.ProcessState == nil {
-		_ = syscall.Kill(-p.Process.Pid, syscall.SIGKILL)
+		_ = p.Cancel()
 		_ = p.Wait() // It reports the kill.
 	}
 }
@@ -87,7 +98,13 @@ func procField(pid int, file, field string) float64 {
 }
 
 func usageOf(pid int) usage {
-	u := usage{memoryKB: procField(pid, "smaps_rollup", "Anonymous"), threads: procField(pid, "status", "Threads")}
+	u := threadsAndSockets(pid)
+	u.memoryKB = procField(pid, "smaps_rollup", "Anonymous")
+	return u
+}
+
+func threadsAndSockets(pid int) usage {
+	u := usage{threads: procField(pid, "status", "Threads")}
 	for _, fd := range must(filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))) {
 		if target, _ := os.Readlink(fd); strings.HasPrefix(target, "socket:") {
 			u.sockets++

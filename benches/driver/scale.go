@@ -74,7 +74,7 @@ func renewal(b *bench) {
 		}
 	}
 	finishTenth, finishFull := keep(count/10), keep(count)
-	time.Sleep(span)
+	sleep(span)
 	tenth, lostOfTenth := finishTenth()
 	full, lost := finishFull()
 	b.target("Locks lost", atMost(0), lostOfTenth+lost)
@@ -83,38 +83,35 @@ func renewal(b *bench) {
 
 // million runs the languages side by side, since it judges no time.
 func million(b *bench) {
-	cycles := sized(1_000_000, 3200)
-	runs := []struct {
-		library
-		callers int
-		*worker
-		early usage
-	}{{library: ourC, callers: 16}, {library: ourGo, callers: 16}, {library: ourPHP, callers: 1}}
-	run := func(cycles int) {
-		for _, r := range runs {
-			r.repeat(r.callers, cycles)
+	cycles, url := sized(1_000_000, 3200), b.redis().url
+	libraries, callers := []library{ourC, ourGo, ourPHP}, []int{16, 16, 1}
+	var workers []*worker
+	for _, l := range libraries {
+		workers = append(workers, b.worker(l, url))
+	}
+	script := b.startJS(url, "memory", "--cycles", fmt.Sprint(cycles))
+	var early []usage
+	for tenth := range 10 {
+		for i, w := range workers {
+			w.repeat(callers[i], cycles/10)
 		}
-		for _, r := range runs {
-			r.answer()
+		for _, w := range workers {
+			if w.answer(); tenth == 0 {
+				early = append(early, w.usage())
+			}
 		}
 	}
-	url := b.redis().url
-	for i := range runs {
-		runs[i].worker = b.worker(runs[i].library, url)
-	}
-	run(cycles / 10)
-	for i := range runs {
-		runs[i].early = runs[i].usage()
-	}
-	run(cycles - cycles/10)
-	b.note("Growth is counted from the end of the first tenth.")
 	rows := [][]string{{"At the end", "Memory, KB", "Threads", "Sockets"}}
-	for _, r := range runs {
-		late := r.usage()
-		rows = append(rows, []string{r.label, figure(late.memoryKB), figure(late.threads), figure(late.sockets)})
-		b.target(r.label+": growth of memory, KB", flatMemoryKB, late.memoryKB-r.early.memoryKB)
-		b.target(r.label+": growth of threads", flatThreads, late.threads-r.early.threads)
-		b.target(r.label+": growth of sockets", atMost(0), late.sockets-r.early.sockets)
+	flat := func(label string, early, late usage) {
+		rows = append(rows, []string{label, figure(late.memoryKB), figure(late.threads), figure(late.sockets)})
+		b.target(label+": growth of memory, KB", flatMemoryKB, late.memoryKB-early.memoryKB)
+		b.target(label+": growth of threads", flatThreads, late.threads-early.threads)
+		b.target(label+": growth of sockets", atMost(0), late.sockets-early.sockets)
 	}
+	for i, w := range workers {
+		flat(libraries[i].label, early[i], w.usage())
+	}
+	before, after := script.growth()
+	flat("libredlock, JavaScript", before, after)
 	b.table(rows)
 }

@@ -32,7 +32,7 @@ func (l load) run(workers []*worker) round {
 		w.tell("contend", start, start+l.span, l.hold, l.pause)
 	}
 	// Long answers would take the processor from those still at work.
-	time.Sleep(start + l.span - now())
+	sleep(start + l.span - now())
 	var turns []turn
 	for i, w := range workers {
 		for moments := range slices.Chunk(w.answer(), 3) {

@@ -72,7 +72,7 @@ func unannounced(b *bench) {
 		s := b.redis()
 		check(s.admin.Set(ctx, contended, "foreign", time.Minute).Err())
 		waiter := b.queued(ourC, s.url, b.worker(ourC, s.url), 1)
-		time.Sleep(200*time.Millisecond + dither())
+		sleep(200*time.Millisecond + dither())
 		released := now()
 		check(s.admin.Del(ctx, contended).Err())
 		return waiter.answer()[0] - released
@@ -85,9 +85,9 @@ func unannounced(b *bench) {
 			holder.take(time.Minute)
 			b.worker(ourC, p.url).ask("park", callers)
 			holder.awaitWaiters(callers)
-			time.Sleep(span / 6)
+			sleep(span / 6)
 			b.target(fmt.Sprintf("Requests per second from a process with %d waiting", callers), atMost(5),
-				p.during(func() { time.Sleep(span) })/span.Seconds())
+				p.during(func() { sleep(span) })/span.Seconds())
 		})
 	}
 }
@@ -98,7 +98,7 @@ func signals(b *bench) {
 	holder.take(time.Minute)
 	waiter := b.queued(ourPHP, url, holder, 1)
 	b.promise("Delay until the handler runs, ms", atMost(100), b.trials(20, func() time.Duration {
-		time.Sleep(dither())
+		sleep(dither())
 		sent := now()
 		waiter.signal(syscall.SIGUSR1)
 		return waiter.answer()[0] - sent

@@ -62,8 +62,18 @@ func onRueidis(address string, option rueidislock.LockerOption) locker {
 	option.ClientOption = rueidis.ClientOption{InitAddress: []string{address}}
 	locks := must(rueidislock.NewLocker(option))
 	return func(name string) func() {
-		_, release, err := locks.WithContext(ctx, name)
-		check(err)
-		return release
+		// It has no timer of its own, so a missed wake-up would stall it for good.
+		for {
+			attempt, cancel := context.WithCancel(ctx)
+			watchdog := time.AfterFunc(time.Second, cancel)
+			_, release, err := locks.WithContext(attempt, name)
+			if watchdog.Stop() {
+				check(err)
+				return func() { release(); cancel() }
+			}
+			if err == nil {
+				release()
+			}
+		}
 	}
 }
