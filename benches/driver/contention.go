@@ -58,7 +58,7 @@ func contention(b *bench) {
 	b.scoped(func() { outcomes = b.contest(l, s.url, append([]library{ourC, ourGo, ourPHP}, peers...)) })
 
 	b.chart = chart(append([]library{ourC}, peers...), outcomes)
-	b.note("![The wait for the lock at each percentile, for libredlock and its peers](waits.svg)")
+	b.note("![The wait for the lock at each percentile, for libredlock and its peers](%s)", chartFile)
 
 	brief := l
 	brief.span /= 3

@@ -69,7 +69,7 @@ func fpm(b *bench) {
 }
 
 func redlockCommand(b *bench) {
-	program, url := filepath.Join(*stage, "bin/redlock"), b.redis().url
+	program, url := *commandPath, b.redis().url
 	commands := [][]string{{program, "run", "--url", url, "job", "--", "true"}, {"true"}}
 	times := interleave(101, len(commands), func(i int) float64 {
 		start := now()

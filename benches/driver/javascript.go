@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 )
@@ -24,7 +25,8 @@ type jsLine struct {
 
 func (b *bench) startJS(url string, arguments ...string) script {
 	p := command(append([]string{"node", "--expose-gc", "benches/js/bench.js", url}, arguments...)...)
-	lines := json.NewDecoder(must(p.StdoutPipe()))
+	out := must(p.StdoutPipe()).(*os.File)
+	check(out.SetReadDeadline(time.Now().Add(10 * patience)))
 	b.start(p)
 	seen := make(chan []usage)
 	go func() {
@@ -41,7 +43,7 @@ func (b *bench) startJS(url string, arguments ...string) script {
 	}()
 	watched := sync.OnceValue(func() []usage { return <-seen })
 	b.cleanups = append(b.cleanups, func() { watched() })
-	return script{p, lines, watched}
+	return script{p, json.NewDecoder(out), watched}
 }
 
 func (s script) next() (line jsLine) {

@@ -13,8 +13,9 @@ import (
 )
 
 var (
-	quick = flag.Bool("quick", false, "a smoke run: short rounds, small sizes and no verdicts")
-	stage = flag.String("stage", "build/stage", "where libredlock is installed")
+	quick       = flag.Bool("quick", false, "a smoke run: short rounds, small sizes and no verdicts")
+	docs        = flag.Bool("docs", false, "run nothing, and put the latest results into "+page)
+	commandPath = flag.String("command", "build/out/redlock", "the redlock command")
 )
 
 type scenario struct {
@@ -129,19 +130,29 @@ func selected(names []string) (chosen []scenario) {
 
 func main() {
 	flag.Parse()
+	if *docs {
+		if err := publish(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
+	}
 	// The proxy sleeps in system calls, which must not hold up its other connections.
 	runtime.GOMAXPROCS(64)
-	began := time.Now()
-	var sections []section
+	var results []result
 	for _, s := range selected(flag.Args()) {
 		b, start := bench{section: section{title: s.title}}, time.Now()
 		if b.run(s); ctx.Err() != nil {
 			os.Exit(1)
 		}
-		fmt.Printf("%s(%s took %.0f s)\n\n", b.markdown(), s.name, time.Since(start).Seconds())
-		sections = append(sections, b.section)
+		r := result{s.title, b.markdown(), b.chart, b.targets, time.Since(start)}
+		fmt.Printf("%s(%s took %.0f s)\n\n", r.Markdown, s.name, r.Took.Seconds())
+		r.save(s.name)
+		results = append(results, r)
 	}
-	if !writeReport(sections, time.Since(began)) {
+	text, failures := summary(results)
+	fmt.Print(text)
+	if failures > 0 {
 		os.Exit(1)
 	}
 }

@@ -1,118 +1,55 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 )
 
 const (
-	met      = "met"
-	missed   = "**missed**"
-	failed   = "**failed**"
-	skipped  = "skipped"
-	unjudged = "not judged"
+	page      = "docs/performance.md"
+	chartFile = "waits.svg"
+	beginMark = "<!-- `make bench-docs` writes from here -->\n"
+	endMark   = "<!-- to here -->\n"
 )
 
-// A section is one scenario's part of the report.
-type section struct {
-	title   string
-	blocks  []string
-	targets [][]string
-	chart   string
+// A result is a finished section, as it is kept between runs.
+type result struct {
+	Title, Markdown, Chart string
+	Targets                [][]string
+	Took                   time.Duration
 }
 
-// A goal is a target in words and as a test.
-type goal struct {
-	text  string
-	holds func(float64) bool
-}
+func resultFile(scenario string) string { return built + scenario + ".json" }
 
-func atLeast(n float64) goal {
-	return goal{fmt.Sprint("≥ ", n), func(v float64) bool { return v >= n }}
-}
-func atMost(n float64) goal {
-	return goal{fmt.Sprint("≤ ", n), func(v float64) bool { return v <= n }}
-}
-func under(n float64) goal { return goal{fmt.Sprint("< ", n), func(v float64) bool { return v < n }} }
-func exactly(n float64) goal {
-	return goal{fmt.Sprint("= ", n), func(v float64) bool { return v == n }}
-}
-
-// target judges the median.
-func (s *section) target(what string, g goal, values ...float64) {
-	s.judge(what, g, values, sample(values).median())
-}
-
-// promise judges the highest value, as a bound must hold every time.
-func (s *section) promise(what string, g goal, values ...float64) {
-	s.judge(what, goal{"always " + g.text, g.holds}, values, slices.Max(values))
-}
-
-func (s *section) judge(what string, g goal, values sample, decisive float64) {
-	verdict := missed
-	if g.holds(decisive) {
-		verdict = met
+// save keeps all but a smoke run's figures for the page.
+func (r result) save(scenario string) {
+	if r.Chart != "" {
+		check(os.WriteFile(built+chartFile, []byte(r.Chart), 0o644))
 	}
-	s.judged(what, values.String(), g.text, sized(verdict, unjudged))
-}
-
-func (s *section) skipped(what, reason string) { s.judged(what, reason, "", skipped) }
-
-func (s *section) judged(what, measured, target, verdict string) {
-	s.targets = append(s.targets, []string{what, measured, target, verdict})
-}
-
-func (s *section) note(format string, values ...any) {
-	s.blocks = append(s.blocks, fmt.Sprintf(format, values...)+"\n")
-}
-
-func (s *section) table(rows [][]string) { s.blocks = append(s.blocks, table(rows)) }
-
-// table pads its cells, so that it reads well in a terminal too.
-func table(rows [][]string) string {
-	widths, rule := make([]int, len(rows[0])), make([]string, len(rows[0]))
-	for i := range widths {
-		for _, row := range rows {
-			widths[i] = max(widths[i], len([]rune(row[i])), 3)
-		}
-		rule[i] = strings.Repeat("-", widths[i])
+	if !*quick {
+		check(os.WriteFile(resultFile(scenario), must(json.Marshal(r)), 0o644))
 	}
-	var text strings.Builder
-	for _, row := range slices.Insert(slices.Clone(rows), 1, rule) {
-		for i, cell := range row {
-			fmt.Fprintf(&text, "| %-*s ", widths[i], cell)
-		}
-		text.WriteString("|\n")
-	}
-	return text.String()
 }
 
-func (s *section) markdown() string {
-	blocks := append([]string{"### " + s.title + "\n"}, s.blocks...)
-	if len(s.targets) > 0 {
-		blocks = append(blocks, table(append([][]string{{"Measure", "Result", "Target", "Verdict"}}, s.targets...)))
-	}
-	return strings.Join(blocks, "\n") + "\n"
-}
-
-func summary(sections []section) (text string, sound bool) {
-	counts, list := map[string]int{}, ""
-	for _, s := range sections {
-		for _, row := range s.targets {
+func summary(results []result) (text string, failures int) {
+	counts, list, took := map[string]int{}, "", time.Duration(0)
+	for _, r := range results {
+		took += r.Took
+		for _, row := range r.Targets {
 			what, verdict := row[0], row[3]
 			if counts[verdict]++; verdict != met && verdict != unjudged {
-				list += fmt.Sprintf("- %s: %s. %s.\n", verdict, s.title, what)
+				list += fmt.Sprintf("- %s: %s. %s.\n", verdict, r.Title, what)
 			}
 		}
 	}
-	text = fmt.Sprintf("Targets: %d met, %d missed, %d skipped, %d failed to run.\n\n%s",
-		counts[met], counts[missed], counts[skipped], counts[failed], list)
-	return strings.TrimSpace(text) + "\n\n", counts[failed] == 0
+	text = fmt.Sprintf("Measured in %.1f minutes on %s.\n\nTargets: %d met, %d missed, %d skipped, %d failed to run.\n\n%s",
+		took.Minutes(), machine(), counts[met], counts[missed], counts[skipped], counts[failed], list)
+	return strings.TrimSpace(text) + "\n\n", counts[failed]
 }
 
 // found gives the first group of a pattern in a text that may be unobtainable.
@@ -128,25 +65,49 @@ func found(pattern string) func([]byte, error) string {
 func version(words ...string) string { return found(`(\d+\.\d+\.\d+)`)(command(words...).Output()) }
 
 func machine() string {
-	return fmt.Sprintf("%d cores of %s, %s GB of memory, Linux %s, Redis %s",
+	return fmt.Sprintf("%d cores of %s with %s GB of memory, under Linux %s, with Redis %s, Go %s, PHP %s and Node.js %s",
 		runtime.NumCPU(), found(`model name\s*: (.*)`)(os.ReadFile("/proc/cpuinfo")),
 		found(`MemTotal:\s*(\d+)\d{6} kB`)(os.ReadFile("/proc/meminfo")),
-		version("uname", "-r"), version(redisProgram(), "--version"))
+		version("uname", "-r"), version(redisProgram(), "--version"),
+		strings.TrimPrefix(runtime.Version(), "go"), version("php", "--version"), version("node", "--version"))
 }
 
-// writeReport says whether every scenario ran to its end.
-func writeReport(sections []section, took time.Duration) bool {
-	verdicts, sound := summary(sections)
-	text := fmt.Sprintf("Measured in %.1f minutes on %s.\n\n%s", took.Minutes(), machine(), verdicts)
-	fmt.Print(text)
-	for _, s := range sections {
-		text += s.markdown()
-		if s.chart != "" {
-			check(os.WriteFile(built+"waits.svg", []byte(s.chart), 0o644))
+func peers() string {
+	module := func(name string) string { return found(name + ` v(\S+)`)(os.ReadFile("benches/go.mod")) }
+	return fmt.Sprintf("Peers: hiredis %s, redsync %s on go-redis %s, rueidislock %s, symfony/lock %s, "+
+		"yii2-redis %s and node-redis %s.\n\n",
+		version("pkg-config", "--modversion", "hiredis"), module("redsync/v4"), module("go-redis/v9"), module("rueidis"),
+		version("dpkg-query", "--show", "php-symfony-lock"),
+		found(`(?m)^(\d+\.\d+\.\d+)`)(os.ReadFile(os.Getenv("YII2_REDIS_PATH")+"/CHANGELOG.md")),
+		found(`"version": "(.*)"`)(os.ReadFile("bindings/js/node_modules/redis/package.json")))
+}
+
+// publish rewrites the marked part of the page from each scenario's latest run.
+func publish() error {
+	var (
+		results         []result
+		missing         []string
+		sections, chart string
+	)
+	for _, s := range scenarios {
+		var r result
+		if saved, err := os.ReadFile(resultFile(s.name)); err != nil || json.Unmarshal(saved, &r) != nil {
+			missing = append(missing, s.name)
 		}
+		results, sections, chart = append(results, r), sections+r.Markdown, chart+r.Chart
 	}
-	path := built + "results.md"
-	check(os.WriteFile(path, []byte(text), 0o644))
-	fmt.Println("The report is in", path)
-	return sound
+	if missing != nil {
+		return fmt.Errorf("some scenarios have no result; run make bench ONLY=%q", strings.Join(missing, " "))
+	}
+	text, failures := summary(results)
+	if failures > 0 {
+		return fmt.Errorf("run the failed scenarios again first:\n%s", text)
+	}
+	before, rest, _ := strings.Cut(string(must(os.ReadFile(page))), beginMark)
+	_, after, marked := strings.Cut(rest, endMark)
+	if !marked {
+		return fmt.Errorf("%s lacks these lines:\n%s%s", page, beginMark, endMark)
+	}
+	check(os.WriteFile("docs/"+chartFile, []byte(chart), 0o644))
+	return os.WriteFile(page, []byte(before+beginMark+"\n"+text+peers()+sections+endMark+after), 0o644)
 }

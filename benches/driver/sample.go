@@ -37,6 +37,9 @@ func (s sample) String() string {
 
 // figure keeps three digits, or all of those before the point.
 func figure(value float64) string {
+	if math.IsInf(value, 0) || math.IsNaN(value) {
+		return "undefined"
+	}
 	decimals := 0
 	if value != math.Trunc(value) {
 		decimals = max(0, 2-int(math.Floor(math.Log10(math.Abs(value)))))

@@ -77,11 +77,11 @@ func contend(acquire locker, start, end, hold, pause int64) (turns []any) {
 	return turns
 }
 
-// spent gives the bytes that malloc, which Go does not use, has taken from the
-// system, and the processor time.
+// spent gives the bytes in use from malloc, which Go's own heap does not come
+// from, and the processor time.
 func spent() []any {
 	heap := C.mallinfo2()
-	return []any{heap.arena + heap.hblkhd, read(unix.CLOCK_PROCESS_CPUTIME_ID)}
+	return []any{heap.uordblks + heap.hblkhd, read(unix.CLOCK_PROCESS_CPUTIME_ID)}
 }
 
 // audit releases the locks, and counts those that did not last.
