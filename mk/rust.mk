@@ -60,7 +60,7 @@ build/servers/%/server:
 	ln -s bin/$(firstword $(subst -, ,$*))-server $@
 
 soak: setup
-	SOAK=1 cargo test --locked --test faults -- --nocapture
+	SOAK=1 cargo test --locked --release --test faults
 
 lint-rust:
 	cargo fmt --all --check
