@@ -1,6 +1,7 @@
 //! A Redis Cluster of three masters.
 
-use crate::{Config, Server, eventually, host_list};
+use crate::port::BUS_OFFSET;
+use crate::{Config, Proxy, Server, eventually, host_list};
 
 const MASTERS: usize = 3;
 const SLOTS: usize = 16_384;
@@ -71,6 +72,27 @@ impl Cluster {
             config.userinfo(),
             host_list(&self.servers[..MASTERS])
         )
+    }
+
+    /// Puts a proxy before each node, which the nodes then name as their
+    /// address. For a cluster without replicas.
+    pub fn behind_proxies(&self) -> Vec<Proxy> {
+        let proxies: Vec<Proxy> = self.servers.iter().map(Proxy::start).collect();
+        for (server, proxy) in self.servers.iter().zip(&proxies) {
+            server.run(("CONFIG", "SET", "cluster-announce-bus-port", server.port() + BUS_OFFSET));
+            server.run(("CONFIG", "SET", "cluster-announce-port", proxy.port()));
+        }
+        for server in &self.servers {
+            eventually("the node names only proxies", || {
+                let nodes: String = server.query(("CLUSTER", "NODES"));
+                let mut others = proxies
+                    .iter()
+                    .zip(&self.servers)
+                    .filter(|(_, node)| node.port() != server.port());
+                others.all(|(proxy, _)| nodes.contains(&format!(":{}@", proxy.port())))
+            });
+        }
+        proxies
     }
 
     /// The slot of `key`.
