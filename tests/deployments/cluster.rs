@@ -1,0 +1,210 @@
+//! Cluster: any name, slot migration and failover.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use redlock::{Client, ErrorKind, Lock, Options};
+use testkit::{Cluster, Config, PATIENCE, Server, Then, eventually};
+
+use crate::common::*;
+use crate::features;
+
+fn assert_no_crossslot(cluster: &Cluster) {
+    for server in &cluster.servers {
+        assert_eq!(server.info("errorstat_CROSSSLOT"), None);
+    }
+}
+
+/// A waiter that has just asked would ask again only after 100 ms or more.
+fn assert_hand_off_is_pushed(holder: &Client, waiter: &Client, name: &str) {
+    eventually("a hand-off is faster than polling", || {
+        let lock = take(holder, name);
+        let waiting = queue_for(waiter, name);
+        let released = Instant::now();
+        lock.release().unwrap();
+        let _next = waiting.join().unwrap().unwrap();
+        released.elapsed() < Duration::from_millis(10)
+    });
+}
+
+fn publishes(server: &Server) -> bool {
+    server.info("cmdstat_publish").is_some()
+}
+
+#[test]
+fn every_feature_works_from_any_live_seed() {
+    let cluster = Cluster::start_with(0, &Config::new().password("secret"));
+    let down = testkit::Port::reserve();
+    features::all_work(&format!(
+        "redis+cluster://:secret@{},{}",
+        down.address(),
+        cluster.servers[2].address()
+    ));
+    assert_no_crossslot(&cluster);
+}
+
+#[test]
+fn any_name_keeps_its_side_keys_in_its_slot() {
+    let cluster = Cluster::start(0);
+    let longest = vec![b'}'; 64 * 1024 - 8];
+    let names: [&[u8]; 12] = [
+        b"plain",
+        b"{tag}",
+        b"a{tag}b",
+        b"{}",
+        b"{}{tag}",
+        b"{",
+        b"}",
+        b"}{",
+        b"a{b",
+        b"{{a}}",
+        b"\0\xff\r\n *",
+        &longest,
+    ];
+    for prefix in ["", "app:", "{app}:"] {
+        let client = open(format!("{}?prefix={prefix}", cluster.url()));
+        for name in names {
+            let key = [prefix.as_bytes(), name].concat();
+            let share = take_with(&client, name, &Options::new().shared().fence());
+            fails(client.acquire(name, LONG, SECOND / 50), ErrorKind::Busy);
+            assert!(cluster.master_of(&key).exists(&key));
+            share.release().unwrap();
+            assert!(next_fence(&client, name) > share.fence().unwrap());
+        }
+    }
+    assert_no_crossslot(&cluster);
+}
+
+#[test]
+fn hand_off_is_by_push_on_every_master_and_after_a_migration() {
+    let cluster = Cluster::start(0);
+    let [holder, waiter] = [(); 2].map(|()| open(cluster.url()));
+    for name in ["a", "b", "c"] {
+        assert_hand_off_is_pushed(&holder, &waiter, name);
+    }
+    assert!(cluster.servers.iter().all(publishes));
+
+    let target = cluster.migrate(cluster.slot("a"));
+    target.run(("CONFIG", "RESETSTAT"));
+    assert_hand_off_is_pushed(&holder, &waiter, "a");
+    assert!(publishes(target));
+}
+
+#[test]
+fn a_lock_holds_at_every_step_of_a_migration() {
+    let cluster = Cluster::start(0);
+    let [holder, other] = [(); 2].map(|()| open(cluster.url() + "?timeout=500ms"));
+    let lock = take_with(&holder, "job", &Options::new().fence());
+    let assert_held = || {
+        lock.extend(LONG).unwrap();
+        lock.check().unwrap();
+        // While a slot's keys are split, Redis may refuse to answer.
+        let refusal = other.acquire("job", LONG, ONCE).err().expect("no second holder").kind();
+        assert!(matches!(refusal, ErrorKind::Busy | ErrorKind::Unavailable));
+    };
+
+    let migration = cluster.begin_migration(cluster.slot("job"));
+    assert_held();
+    migration.move_key("job");
+    assert_held();
+    let target = migration.finish();
+    assert_held();
+    assert_busy(&other, "job");
+    lock.release().unwrap();
+    assert!(!target.exists("job"));
+    assert!(next_fence(&other, "job") > lock.fence().unwrap());
+}
+
+#[test]
+fn a_hundred_renewed_locks_survive_the_migration_of_their_slots() {
+    let cluster = Cluster::start(0);
+    let [holder, other] = [(); 2].map(|()| open(cluster.url()));
+    let ttl = SECOND * 3;
+    let kinds = [Options::new().renew(), Options::new().renew().shared().fence()];
+    let names: Vec<String> = (0..100).map(|number| format!("job:{number}")).collect();
+    let acquire = |(name, options)| holder.acquire_with(name, ttl, ONCE, options).unwrap();
+    let locks: Vec<Lock> = names.iter().zip(kinds.iter().cycle()).map(acquire).collect();
+    let waiting = queue_for(&other, &names[0]);
+
+    let start = Instant::now();
+    while start.elapsed() < ttl {
+        for name in &names {
+            cluster.migrate(cluster.slot(name));
+        }
+    }
+    assert!(!waiting.is_finished());
+    for lock in &locks {
+        assert!(lock.valid().is_ok());
+        lock.release().unwrap();
+    }
+    waiting.join().unwrap().unwrap().release().unwrap();
+    assert_eq!(holder.counters().lost, 0);
+    assert_no_crossslot(&cluster);
+}
+
+#[test]
+fn holders_and_waiters_follow_a_planned_failover_and_a_crash() {
+    let cluster = Cluster::start(1);
+    let [holder, waiter] = [(); 2].map(|()| open(cluster.url()));
+    for crash in [false, true] {
+        let lock = holder.acquire_with("job", LONG, PATIENCE, &Options::new().fence()).unwrap();
+        let waiting = queue_for(&waiter, "job");
+        let old = cluster.master_of("job");
+        cluster.replica_of(old).await_sync(old);
+        if crash {
+            old.kill();
+        }
+        let master = cluster.failover(old);
+
+        lock.extend(LONG * 2).unwrap();
+        assert!(master.query::<u128>(("PTTL", "job")) > LONG.as_millis());
+        lock.release().unwrap();
+        waiting.join().unwrap().unwrap().release().unwrap();
+        assert!(next_fence(&waiter, "job") > lock.fence().unwrap());
+        assert_hand_off_is_pushed(&holder, &waiter, "job");
+    }
+}
+
+#[test]
+fn a_fault_on_one_master_harms_no_lock() {
+    let cluster = Cluster::start(0);
+    let proxies = cluster.behind_proxies();
+    let client = open(format!("redis+cluster://{}?timeout=1s", proxies[0].address()));
+    // These lie on the first master and the last.
+    let (near, far) = ("{b}job", "{a}job");
+    next_fence(&client, near);
+    next_fence(&client, far);
+
+    // A dropped reply never makes a caller busy on its own lock.
+    for then in [Then::Close, Then::Silence] {
+        proxies[2].drop_reply(far, then);
+        match client.acquire_with(far, LONG, ONCE, &Options::new().fence()) {
+            Ok(lock) => lock.release().unwrap(),
+            Err(error) => assert_eq!(error.kind(), ErrorKind::Unavailable),
+        }
+        assert_eq!(proxies[2].pending_faults(), 0);
+        await_gone([&cluster.servers[2]], far);
+    }
+
+    // A silent master fails its own names, in time, and no others.
+    proxies[2].partition();
+    thread::scope(|scope| {
+        let stalled = scope.spawn(|| unavailable(&client, far));
+        while !stalled.is_finished() {
+            next_fence(&client, near);
+        }
+    });
+    proxies[2].heal();
+    next_fence(&client, far);
+}
+
+#[test]
+fn a_url_for_the_wrong_deployment_is_explained() {
+    let cluster = Cluster::start(0);
+    assert_mentions(&unavailable(&open(cluster.servers[0].url()), "a"), "redis+cluster://");
+    let server = Server::start();
+    assert_mentions(
+        &unavailable(&open(format!("redis+cluster://{}", server.address())), "a"),
+        "cluster",
+    );
+}

@@ -1,0 +1,10 @@
+//! TLS, Sentinel, Cluster, replicas, quorum and the restart guard, on real servers.
+
+mod cluster;
+mod common;
+mod features;
+mod quorum;
+mod replicas;
+mod restart_guard;
+mod sentinel;
+mod tls;
