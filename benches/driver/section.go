@@ -35,9 +35,6 @@ func atMost(n float64) goal {
 	return goal{fmt.Sprint("≤ ", n), func(v float64) bool { return v <= n }}
 }
 func under(n float64) goal { return goal{fmt.Sprint("< ", n), func(v float64) bool { return v < n }} }
-func exactly(n float64) goal {
-	return goal{fmt.Sprint("= ", n), func(v float64) bool { return v == n }}
-}
 
 // target judges the median.
 func (s *section) target(what string, g goal, values ...float64) {

@@ -38,7 +38,8 @@ func peer(library, url string) locker {
 	case "rueidislock":
 		return onRueidis(address, rueidislock.LockerOption{})
 	case "rueidislock-tuned":
-		return onRueidis(address, rueidislock.LockerOption{KeyMajority: 1, NoLoopTracking: true})
+		// With one key there is no next one to try, so a slow reply is worth waiting for.
+		return onRueidis(address, rueidislock.LockerOption{KeyMajority: 1, NoLoopTracking: true, TryNextAfter: time.Second})
 	}
 	panic("unknown library " + library)
 }
