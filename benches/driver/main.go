@@ -104,7 +104,7 @@ func (b *bench) run(s scenario) {
 		case skip:
 			b.skipped("The run", string(cause))
 		default:
-			b.judged("The run", strings.Join(strings.Fields(fmt.Sprint(cause)), " "), "", failed)
+			b.judged("The run", strings.NewReplacer("|", `\|`, "\n", " ", "\r", "").Replace(fmt.Sprint(cause)), "", failed)
 		}
 	}()
 	b.scoped(func() { s.run(b) })

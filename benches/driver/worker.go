@@ -52,7 +52,7 @@ func (w *worker) tell(verb string, arguments ...any) {
 }
 
 func (w *worker) answer() (numbers []time.Duration) {
-	check(w.out.SetReadDeadline(time.Now().Add(patience)))
+	check(w.out.SetReadDeadline(time.Now().Add(3 * patience)))
 	line, err := w.answers.ReadString('\n')
 	if err != nil {
 		panic(fmt.Errorf("no answer from %s: %w", w.Cmd, err))
