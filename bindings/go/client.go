@@ -56,7 +56,10 @@ func Open(url string) (*Client, error) {
 // If cancelled acquires are still being cleaned up, Close waits for that, half a
 // second at most. It may be repeated, and its error is always nil.
 func (c *Client) Close() error {
-	c.core.close()
+	if c.core != nil {
+		c.core.close()
+	}
+	runtime.KeepAlive(c)
 	return nil
 }
 
@@ -110,7 +113,7 @@ func (c *Client) Counters() (counters Counters) {
 		counters = c.core.counters()
 		return nil
 	})
-	if err != nil {
+	if err != nil && c.core != nil {
 		return *c.core.final.Load()
 	}
 	return counters
