@@ -1,0 +1,128 @@
+package redlock_test
+
+import (
+	"debug/elf"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const modulePath = "github.com/libredlock/libredlock/bindings/go"
+
+// guideCode returns the guide's Go blocks. The first is a whole program.
+func guideCode(t *testing.T) (blocks []string) {
+	t.Helper()
+	guide, err := os.ReadFile("../../docs/go.md")
+	if errors.Is(err, fs.ErrNotExist) {
+		t.Skip("docs/go.md is only in a checkout of the whole repository")
+	}
+	must(t, err)
+	for _, match := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(guide), -1) {
+		blocks = append(blocks, match[1])
+	}
+	equal(t, "finding the guide's examples", len(blocks) > 1, true)
+	return blocks
+}
+
+func TestTheGuideShowsOnlyExamplesThatRun(t *testing.T) {
+	t.Parallel()
+	examples, err := os.ReadFile("example_test.go")
+	must(t, err)
+	bodies := strings.ReplaceAll(string(examples), "\n\t", "\n")
+	for _, block := range guideCode(t)[1:] {
+		if !strings.Contains(bodies, block) {
+			t.Errorf("example_test.go lacks:\n%s", block)
+		}
+	}
+}
+
+// project is a user's module outside the checkout, with the guide's program.
+type project struct {
+	t      *testing.T
+	folder string
+	env    []string
+}
+
+func newProject(t *testing.T, env ...string) *project {
+	t.Parallel()
+	p := &project{t, t.TempDir(), append(env, "GOPROXY=off", "GOWORK=off", "GOFLAGS=-modcacherw")}
+	must(t, os.WriteFile(filepath.Join(p.folder, "main.go"), []byte(guideCode(t)[0]), 0o644))
+	p.run("go", "mod", "init", "app")
+	return p
+}
+
+func (p *project) try(program string, arguments ...string) (string, error) {
+	command := exec.Command(program, arguments...)
+	command.Dir, command.Env = p.folder, append(os.Environ(), p.env...)
+	output, err := command.CombinedOutput()
+	return string(output), err
+}
+
+func (p *project) run(program string, arguments ...string) string {
+	p.t.Helper()
+	output, err := p.try(program, arguments...)
+	if err != nil {
+		p.t.Fatalf("%s %s: %v\n%s", program, arguments, err, output)
+	}
+	return output
+}
+
+func (p *project) useCheckout() {
+	here, err := os.Getwd()
+	must(p.t, err)
+	p.run("go", "mod", "edit", "-replace", modulePath+"="+here)
+	p.run("go", "get", modulePath)
+}
+
+// locks builds and runs the program, and says whether it needs the shared library.
+// The race detector is on so that the build shares this suite's cache.
+func (p *project) locks(flags ...string) (shared bool) {
+	p.t.Helper()
+	p.run("go", append([]string{"build", "-race"}, flags...)...)
+	equal(p.t, "the output", p.run("./app"), "holding order:42\n")
+	program, err := elf.Open(filepath.Join(p.folder, "app"))
+	must(p.t, err)
+	defer program.Close()
+	libraries, err := program.ImportedLibraries()
+	must(p.t, err)
+	return slices.Contains(libraries, "libredlock.so.1")
+}
+
+func TestTheGuidesProgramRunsFromACheckout(t *testing.T) {
+	p := newProject(t)
+	p.useCheckout()
+	equal(t, "needing the shared library", p.locks(), true)
+}
+
+func TestTheModuleComesFromGitAndLinksStaticallyWhenVendored(t *testing.T) {
+	server := t.TempDir()
+	// Git rewrites the made-up host to a folder, so nothing leaves the machine.
+	p := newProject(t, "GOPRIVATE=git.example.com", "GOMODCACHE="+t.TempDir(),
+		"GIT_ALLOW_PROTOCOL=https:file", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_COUNT=1",
+		"GIT_CONFIG_KEY_0=url.file://"+server+"/.insteadOf", "GIT_CONFIG_VALUE_0=https://git.example.com/")
+	repository := filepath.Join(server, "libredlock")
+	must(t, os.CopyFS(filepath.Join(repository, "bindings", "go"), os.DirFS(".")))
+	p.run("git", "init", "--initial-branch=main", repository)
+	p.run("git", "-C", repository, "add", ".")
+	p.run("git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Add")
+
+	p.run("go", "mod", "edit", "-replace", modulePath+"=git.example.com/libredlock.git/bindings/go@main")
+	p.run("go", "mod", "tidy")
+	p.run("go", "mod", "vendor")
+	equal(t, "needing the shared library", p.locks("-mod=vendor", "-tags=redlock_static"), false)
+}
+
+func TestABuildWithoutCgoNamesTheCure(t *testing.T) {
+	p := newProject(t, "CGO_ENABLED=0")
+	p.useCheckout()
+	output, err := p.try("go", "build")
+	if err == nil || !strings.Contains(output, "build with CGO_ENABLED=1") {
+		t.Fatalf("the build gave %v:\n%s", err, output)
+	}
+}
