@@ -167,8 +167,7 @@ fn holders_and_waiters_follow_a_planned_failover_and_a_crash() {
 
 #[test]
 fn a_fault_on_one_master_harms_no_lock() {
-    let cluster = Cluster::start(0);
-    let proxies = cluster.behind_proxies();
+    let (cluster, proxies) = Cluster::start_behind_proxies();
     let client = open(format!("redis+cluster://{}?timeout=1s", proxies[0].address()));
     // These lie on the first master and the last.
     let (near, far) = ("{b}job", "{a}job");

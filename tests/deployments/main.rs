@@ -3,6 +3,7 @@
 mod cluster;
 mod common;
 mod features;
+mod limits;
 mod quorum;
 mod replicas;
 mod restart_guard;

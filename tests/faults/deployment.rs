@@ -72,8 +72,7 @@ impl Deployment {
 
     /// Three masters, which send all clients through the same proxies.
     pub fn proxied_cluster() -> Self {
-        let cluster = Cluster::start(0);
-        let proxies = cluster.behind_proxies();
+        let (cluster, proxies) = Cluster::start_behind_proxies();
         let url = format!(
             "redis+cluster://{}",
             proxies.iter().map(Proxy::address).collect::<Vec<_>>().join(",")

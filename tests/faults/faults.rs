@@ -210,5 +210,4 @@ fn migrate(deployment: &Deployment, dice: &mut Dice) {
     }
     dice.linger();
     migration.finish();
-    cluster.await_agreement();
 }

@@ -24,6 +24,24 @@ impl Cluster {
 
     /// The same, with every node configured by `config`.
     pub fn start_with(replicas: usize, config: &Config) -> Self {
+        Self::unformed(replicas, config).form()
+    }
+
+    /// Starts three masters, each of which names its proxy as its address.
+    pub fn start_behind_proxies() -> (Self, Vec<Proxy>) {
+        let this = Self::unformed(0, &Config::new());
+        let proxies: Vec<Proxy> = this.servers.iter().map(Proxy::start).collect();
+        for (server, proxy) in this.servers.iter().zip(&proxies) {
+            server.run(("CONFIG", "SET", "cluster-announce-bus-port", server.port() + BUS_OFFSET));
+            server.run(("CONFIG", "SET", "cluster-announce-port", proxy.port()));
+            // Redis 6.2 reads these only at its start.
+            server.run(("CONFIG", "REWRITE"));
+            server.restart();
+        }
+        (this.form(), proxies)
+    }
+
+    fn unformed(replicas: usize, config: &Config) -> Self {
         let config = config
             .clone()
             .line("cluster-enabled yes")
@@ -32,12 +50,10 @@ impl Cluster {
             .line("cluster-allow-replica-migration no");
         let servers: Vec<Server> = (0..MASTERS * (1 + replicas)).map(|_| config.start()).collect();
         let ids = servers.iter().map(|server| server.query(("CLUSTER", "MYID"))).collect();
-        let this = Self { servers, ids };
-        this.form();
-        this
+        Self { servers, ids }
     }
 
-    fn form(&self) {
+    fn form(self) -> Self {
         for (index, server) in self.servers.iter().enumerate() {
             server.run(("CLUSTER", "SET-CONFIG-EPOCH", index + 1));
             if index < MASTERS {
@@ -61,6 +77,7 @@ impl Cluster {
             replica.await_sync(&self.servers[index % MASTERS]);
         }
         self.await_agreement();
+        self
     }
 
     /// `redis[s]+cluster://[:password@]host:port,...` of the first three nodes, with no options.
@@ -72,27 +89,6 @@ impl Cluster {
             config.userinfo(),
             host_list(&self.servers[..MASTERS])
         )
-    }
-
-    /// Puts a proxy before each node, which the nodes then name as their
-    /// address. For a cluster without replicas.
-    pub fn behind_proxies(&self) -> Vec<Proxy> {
-        let proxies: Vec<Proxy> = self.servers.iter().map(Proxy::start).collect();
-        for (server, proxy) in self.servers.iter().zip(&proxies) {
-            server.run(("CONFIG", "SET", "cluster-announce-bus-port", server.port() + BUS_OFFSET));
-            server.run(("CONFIG", "SET", "cluster-announce-port", proxy.port()));
-        }
-        for server in &self.servers {
-            eventually("the node names only proxies", || {
-                let nodes: String = server.query(("CLUSTER", "NODES"));
-                let mut others = proxies
-                    .iter()
-                    .zip(&self.servers)
-                    .filter(|(_, node)| node.port() != server.port());
-                others.all(|(proxy, _)| nodes.contains(&format!(":{}@", proxy.port())))
-            });
-        }
-        proxies
     }
 
     /// The slot of `key`.
@@ -224,6 +220,8 @@ impl<'a> Migration<'a> {
         for master in [self.target, self.source].into_iter().chain(self.cluster.masters()) {
             master.run(("CLUSTER", "SETSLOT", self.slot, "NODE", self.cluster.id(self.target)));
         }
+        // The next move must start from the latest epoch, or gossip may undo it.
+        self.cluster.await_agreement();
         self.target
     }
 
@@ -249,6 +247,8 @@ struct Node {
     id: String,
     master: String,
     slots: Vec<(u16, u16)>,
+    /// Of a node that serves slots.
+    epoch: Option<String>,
 }
 
 fn view(server: &Server) -> Vec<Node> {
@@ -258,8 +258,9 @@ fn view(server: &Server) -> Vec<Node> {
     };
     let node = |line: &str| {
         let fields: Vec<&str> = line.split(' ').collect();
-        let slots = fields[8..].iter().filter_map(range).collect();
-        Node { id: fields[0].to_owned(), master: fields[3].to_owned(), slots }
+        let slots: Vec<_> = fields[8..].iter().filter_map(range).collect();
+        let epoch = (!slots.is_empty()).then(|| fields[6].to_owned());
+        Node { id: fields[0].to_owned(), master: fields[3].to_owned(), slots, epoch }
     };
     let text: String = server.query(("CLUSTER", "NODES"));
     let mut nodes: Vec<Node> =
