@@ -23,6 +23,7 @@ import "C"
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 )
 
@@ -32,6 +33,11 @@ const (
 	// How long past a deadline an answer is still awaited.
 	grace = 100 * time.Millisecond
 )
+
+// traffic counts the calls that are with the library's thread. While there are
+// any, it batches requests, and a caller that drove its own would only get in its
+// way. Acquires are left out, since one that waits costs nothing.
+var traffic atomic.Int64
 
 // A call is a request to the library. Its goroutine drives it for a moment,
 // which spares two thread switches, and then leaves it to the library's thread.
@@ -47,7 +53,7 @@ type call struct {
 
 // start makes the call with begin, which runs behind a gate.
 func (c *call) start(ctx context.Context, begin func() (*C.redlock_call, error)) {
-	if ctx.Err() == nil && driving.tryEnter() {
+	if ctx.Err() == nil && traffic.Load() == 0 && driving.tryEnter() {
 		defer driving.leave()
 		if c.native, c.err = begin(); c.err == nil {
 			c.started = true
@@ -73,6 +79,7 @@ func (c *call) advance(waitMillis C.int64_t) {
 }
 
 func (c *call) handOver() (err error) {
+	c.count(1)
 	done := make(chan struct{})
 	c.done = done
 	if c.tag, err = events.expect(func() { close(done) }); err != nil {
@@ -88,6 +95,13 @@ func (c *call) free() {
 	events.forget(c.tag)
 	C.redlock_call_free(c.native)
 	c.native = nil
+	c.count(-1)
+}
+
+func (c *call) count(change int64) {
+	if c.gate != acquiring {
+		traffic.Add(change)
+	}
 }
 
 // wait says whether the call got its result before stop was closed.
@@ -103,6 +117,7 @@ func (c *call) wait(stop <-chan struct{}) bool {
 		}
 	}
 	holding.do(func() { c.advance(0) })
+	c.count(-1)
 	return true
 }
 
