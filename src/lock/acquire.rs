@@ -1,4 +1,4 @@
-//! Getting one name: trying, waiting in its queue, or adopting it.
+//! Getting one name: trying once, or waiting in its queue.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,13 +6,11 @@ use std::time::Duration;
 use super::claim::{Answer, Bid, Busy, Claim};
 use super::error::{Error, ErrorKind, Outlook, Result, quoted};
 use super::host::Moment;
-use super::keys::{Keys, Upto};
+use super::keys::Keys;
 use super::lobby::{Cue, RECHECK, Seat};
 use super::locker::Locker;
-use super::options::{MAX_TTL, Mode, Ttl, Want, validity};
-use super::quorum::{Patience, Tally};
-use super::request::Doubt;
-use super::script;
+use super::options::{Mode, Ttl, Want, validity};
+use super::quorum::Tally;
 
 /// A foreign holder's release wakes nobody, so its waiters ask more often.
 const FOREIGN_RECHECK: Duration = Duration::from_millis(100);
@@ -22,6 +20,8 @@ const GRACE: Duration = Duration::from_millis(250);
 const MAX_OUTAGE: Duration = Duration::from_secs(60);
 /// How often a caller that does not wait bids again after a split vote.
 const SPLIT_RETRIES: u32 = 3;
+/// How often a grant that took half of its ttl is asked for again.
+const REBIDS: u32 = 2;
 
 /// A claim that holds its lock.
 pub struct Grant {
@@ -32,6 +32,31 @@ pub struct Grant {
     pub fence: u64,
 }
 
+/// The deadlines of one acquire, however many names it has.
+#[derive(Clone, Copy)]
+pub struct Deadlines {
+    pub wait_until: Moment,
+    /// When its last request must have ended.
+    end: Moment,
+}
+
+impl Deadlines {
+    pub fn new(locker: &Locker, wait: Duration) -> Self {
+        let wait_until = locker.host.now().saturating_add(wait);
+        Self { wait_until, end: locker.deadline().max(wait_until.saturating_add(GRACE)) }
+    }
+
+    /// For a request that starts now.
+    pub fn request(self, locker: &Locker) -> Moment {
+        locker.deadline().min(self.end)
+    }
+
+    /// For giving back what a failed acquire has, before it returns.
+    pub fn retreat(locker: &Locker) -> Moment {
+        locker.host.now() + GRACE.min(locker.settings.timeout)
+    }
+}
+
 /// One caller's attempts at one name.
 struct Attempts<'a> {
     locker: &'a Arc<Locker>,
@@ -40,9 +65,7 @@ struct Attempts<'a> {
     /// The token, if a new claim has to keep it.
     fixed_token: Option<&'a [u8]>,
     seat: Option<Seat<'a>>,
-    wait_until: Moment,
-    /// When the last request must have ended.
-    end: Moment,
+    time: Deadlines,
     ticket: u64,
     /// The last rank in the queue, and since when.
     rank: Option<(u64, Moment)>,
@@ -55,9 +78,9 @@ pub async fn acquire(
     keys: &Arc<Keys>,
     want: &Want,
     token: Option<&[u8]>,
-    wait_until: Moment,
+    time: Deadlines,
 ) -> Result<Grant> {
-    let seat = (wait_until > locker.host.now()).then(|| Seat::new(locker, keys));
+    let seat = (time.wait_until > locker.host.now()).then(|| Seat::new(locker, keys));
     // Ids must be fresh where a token may be anyone's, or a claim may be replaced.
     let fixed_token = token.filter(|_| want.mode == Mode::Exclusive);
     let id = match token {
@@ -77,8 +100,7 @@ pub async fn acquire(
         claim: Claim::new(locker, keys, want.mode, id, fixed_token, number),
         fixed_token,
         seat,
-        wait_until,
-        end: locker.deadline().max(wait_until.saturating_add(GRACE)),
+        time,
         ticket: 0,
         rank: None,
         failing_since: None,
@@ -90,7 +112,7 @@ pub async fn acquire(
         .is_err_and(|error| error.outlook == Outlook::Permanent || attempts.claim.was_granted())
     {
         attempts.seat = None;
-        let deadline = locker.host.now() + GRACE.min(locker.settings.timeout);
+        let deadline = Deadlines::retreat(locker);
         if let Some(_permit) = locker.by(deadline, locker.gate.acquire()).await {
             let _ = Box::pin(attempts.claim.release(deadline, None)).await;
         }
@@ -104,14 +126,21 @@ impl Attempts<'_> {
         loop {
             let permit = match cue {
                 Cue::Called => None,
-                Cue::Check => match self.locker.by(self.end, self.locker.gate.acquire()).await {
+                Cue::Check => match self.locker.by(self.time.end, self.locker.gate.acquire()).await
+                {
                     None => return Err(self.overloaded()),
                     permit => permit,
                 },
             };
             // Boxed, so that a sleeping waiter does not carry a request's state.
             let error = match Box::pin(self.attempt()).await {
-                Ok(grant) => return Ok(grant),
+                Ok(grant) => {
+                    // No message came for this waiter, so none may come for the next.
+                    if let (Cue::Check, Some(seat)) = (cue, &self.seat) {
+                        seat.check_at(Moment::ZERO);
+                    }
+                    return Ok(grant);
+                }
                 Err(error) => error,
             };
             drop(permit);
@@ -119,11 +148,11 @@ impl Attempts<'_> {
             let now = self.locker.host.now();
             let worth_waiting = self.is_worth_waiting(&error, now);
             match &mut self.seat {
-                Some(seat) if worth_waiting => cue = seat.wait(error, self.wait_until).await?,
+                Some(seat) if worth_waiting => cue = seat.wait(error, self.time.wait_until).await?,
                 None if error.kind() == ErrorKind::Busy
                     && self.claim.was_granted()
                     && splits < SPLIT_RETRIES
-                    && now + GRACE < self.end =>
+                    && now + GRACE < self.time.end =>
                 {
                     splits += 1;
                     Box::pin(self.step_back()).await?;
@@ -166,18 +195,29 @@ impl Attempts<'_> {
             ttl: self.want.ttl,
             fence: self.want.fence,
             ticket: self.seat.as_ref().map(|_| self.ticket),
-            deadline: self.locker.deadline().min(self.end),
+            deadline: self.time.request(self.locker),
         }
     }
 
     async fn attempt(&mut self) -> Result<Grant> {
-        let bid = self.bid();
-        self.locker.survey(bid.deadline).await?;
-        let sent = self.locker.host.now();
-        let tally = self.claim.bid(bid).await;
-        if tally.carried() {
-            return self.grant(sent, &tally);
-        }
+        self.locker.survey(self.bid().deadline).await?;
+        let mut rebids = 0;
+        let tally = loop {
+            let sent = self.locker.host.now();
+            let tally = self.claim.bid(self.bid()).await;
+            if !tally.carried() {
+                break tally;
+            }
+            // After a failover or a stall, a repeat starts the ttl afresh.
+            let now = self.locker.host.now();
+            if now - sent < self.want.ttl.get() / 2
+                || rebids == REBIDS
+                || now + GRACE > self.time.end
+            {
+                return self.grant(sent, &tally);
+            }
+            rebids += 1;
+        };
         let error = if tally.quorate() || tally.defeated() {
             self.note_place(&tally);
             Error::busy(self.claim.keys.name())
@@ -256,46 +296,4 @@ impl Attempts<'_> {
         self.claim = next;
         Ok(())
     }
-}
-
-/// Takes over a lock that `token` holds.
-pub async fn adopt(locker: &Arc<Locker>, keys: &Arc<Keys>, token: &[u8]) -> Result<Grant> {
-    type Found = Option<(Vec<u8>, u64, i64)>;
-    let deadline = locker.deadline();
-    locker.survey(deadline).await?;
-    let command = script::ADOPT.on(keys, Upto::Holders).arg(locker.new_id()?).arg(token);
-    let command = command.arg(MAX_TTL.as_millis() as u64);
-    let ask = |node| {
-        let (locker, command) = (locker.clone(), command.clone());
-        async move {
-            locker.admit(node, deadline).await?;
-            Ok((node, locker.ask::<Found>(node, &command, deadline, &Doubt::default()).await?))
-        }
-    };
-    let sent = locker.host.now();
-    let tally = locker.vote(Patience::Most, |(_, found)| found.is_some(), ask).await;
-    tally.verdict()?;
-
-    // A majority must agree on whose hold it is, and it lasts as long as they all do.
-    let mut found: Vec<_> =
-        tally.answers.into_iter().filter_map(|(node, found)| Some((found?, node))).collect();
-    found.sort();
-    let majority = locker.settings.nodes / 2 + 1;
-    let agreeing = found.chunk_by(|a, b| a.0.0 == b.0.0).find(|same| same.len() >= majority);
-    let lost = || Error::lost(keys.name(), "it has expired, or another token holds it");
-    let agreeing = agreeing.ok_or_else(lost)?;
-    let ((id, left, limit), _) = &agreeing[agreeing.len() - majority];
-    let left = Duration::from_millis(*left);
-    let valid_until = sent + validity(left.min(locker.settings.restart_guard.unwrap_or(left)));
-    if valid_until <= locker.host.now() {
-        return Err(lost());
-    }
-
-    let mode = u32::try_from(*limit).map_or(Mode::Exclusive, |limit| Mode::Shared { limit });
-    let claim = Claim::new(locker, keys, mode, id.clone(), Some(token), 0);
-    let ttl = Ttl::nearest(left, &locker.settings);
-    for (_, node) in agreeing {
-        claim.touch(*node, ttl);
-    }
-    Ok(Grant { claim, ttl, valid_until, fence: 0 })
 }

@@ -62,11 +62,12 @@ pub struct Claim {
     seat: u64,
     /// The nodes on which something may be left, one bit each.
     touched: AtomicU32,
-    /// It may be in a queue, or others may be behind it.
+    /// It may be in a queue, or others may be behind it, so short cuts will not do.
     queued: AtomicBool,
     /// Some node has granted it, though perhaps too few.
     granted: AtomicBool,
     kept: AtomicBool,
+    released: AtomicBool,
     longest_ttl_ms: AtomicU64,
     bids: Doubt,
 }
@@ -91,6 +92,7 @@ impl Claim {
             queued: AtomicBool::new(false),
             granted: AtomicBool::new(false),
             kept: AtomicBool::new(false),
+            released: AtomicBool::new(false),
             longest_ttl_ms: AtomicU64::new(0),
             bids: Doubt::default(),
         })
@@ -102,6 +104,11 @@ impl Claim {
 
     pub fn was_granted(&self) -> bool {
         self.granted.load(SeqCst)
+    }
+
+    /// Says that the lock may be someone else's by now, even under the same token.
+    pub fn expect_others(&self) {
+        self.queued.store(true, SeqCst);
     }
 
     /// Whether the lock is to outlive this claim.
@@ -166,6 +173,9 @@ impl Claim {
                 } else {
                     // Again, for a release may have overtaken this request.
                     claim.touch(node, bid.ttl);
+                    if claim.released.load(SeqCst) {
+                        claim.abandon(node);
+                    }
                 }
                 answer
             }
@@ -178,7 +188,10 @@ impl Claim {
     async fn bid_on(&self, node: usize, bid: Bid) -> Result<Answer> {
         let locker = &self.locker;
         let contended = locker.contended(&self.keys);
-        let settable = self.is_plain() && !bid.fence && locker.settings.restart_guard.is_none();
+        let settable = self.is_plain()
+            && !bid.fence
+            && !self.was_granted()
+            && locker.settings.restart_guard.is_none();
         // `SET NX` is quickest, but cannot queue or recognise its own repeat.
         let mut by_set = settable
             && locker.settings.nodes == 1
@@ -338,9 +351,13 @@ impl Claim {
         successor: Option<(Arc<Self>, Bid)>,
     ) -> Result<bool> {
         self.kept.store(false, SeqCst);
+        self.released.store(true, SeqCst);
         let ask = |node| {
-            let (claim, successor) = (self.clone(), successor.clone());
-            async move { Ok(claim.is_on(node) && claim.release_on(node, deadline, successor).await?) }
+            let (leaving, successor) = (Leaving(self.clone(), node), successor.clone());
+            async move {
+                let Leaving(claim, _) = &leaving;
+                Ok(claim.is_on(node) && claim.release_on(node, deadline, successor).await?)
+            }
         };
         let tally = self.locker.vote(Patience::Brief, |&held| held, ask).await;
         if tally.quorate() { Ok(!tally.defeated()) } else { tally.verdict() }
@@ -396,25 +413,33 @@ impl Claim {
         self.call(&script::RELEASE, Upto::Pulse).arg(self.entry())
     }
 
-    /// Hands whatever may be left to the janitor.
-    pub fn abandon(&self) {
-        let locker = &self.locker;
-        let ttl = Duration::from_millis(self.longest_ttl_ms.load(SeqCst));
-        for node in (0..locker.settings.nodes).filter(|&node| self.is_on(node)) {
+    /// Hands whatever may be left on `node` to the janitor.
+    fn abandon(&self, node: usize) {
+        if self.is_on(node) {
+            let ttl = Duration::from_millis(self.longest_ttl_ms.load(SeqCst));
             let leftover = Leftover {
                 release: self.release_command(),
-                give_up: locker.deadline() + ttl.min(MAX_CLEAN_UP),
+                give_up: self.locker.deadline() + ttl.min(MAX_CLEAN_UP),
                 repeats: if self.bids.exists() { 2 } else { 0 },
             };
-            locker.clean_up(node, leftover);
+            self.locker.clean_up(node, leftover);
         }
+    }
+}
+
+/// A release on one node. However it ends, the janitor gets what it left.
+struct Leaving(Arc<Claim>, usize);
+
+impl Drop for Leaving {
+    fn drop(&mut self) {
+        self.0.abandon(self.1);
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
         if !self.kept.load(SeqCst) {
-            self.abandon();
+            (0..self.locker.settings.nodes).for_each(|node| self.abandon(node));
         }
     }
 }

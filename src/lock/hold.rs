@@ -6,14 +6,18 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
-use super::acquire::{acquire, adopt};
+use super::acquire::{Deadlines, acquire};
+use super::adopt::adopt;
 use super::error::{Error, ErrorKind, Outlook, Result, quoted};
 use super::guard;
-use super::host::Moment;
+
 use super::keys::Keys;
 use super::lease::{Handle, Lease};
 use super::locker::Locker;
 use super::options::{Mode, Options, Ttl, Want, check_token};
+
+/// How often an acquire starts, if it keeps losing names that it already had.
+const MAX_ROUNDS: u32 = 3;
 
 /// Dropping it releases its locks in the background, unless it is detached.
 pub struct Hold {
@@ -37,23 +41,27 @@ impl Hold {
     ) -> Result<impl Future<Output = Result<Self>> + Send + use<>> {
         let want = Want::new(&locker.settings, name, ttl, wait, options)?;
         let locker = locker.clone();
-        let wait_until = locker.host.now().saturating_add(want.wait);
+        let time = Deadlines::new(&locker, want.wait);
         Ok(async move {
+            let mut rounds = 0;
             loop {
                 let mut hold = Self::new(&locker, want.first.clone());
-                let Err(error) = hold.fill(&want, wait_until).await else {
+                let Err(error) = hold.fill(&want, time).await else {
                     locker.tallies.acquired.add(1);
                     return Ok(hold);
                 };
                 if error.outlook == Outlook::Permanent && !hold.leases.is_empty() {
-                    let _ = Box::pin(hold.release()).await;
+                    Box::pin(locker.by(Deadlines::retreat(&locker), hold.release())).await;
                 }
                 // A name that was lost while the others were awaited starts it all again.
                 if error.kind() != ErrorKind::Lost || want.owner.is_some() {
                     return locker.count(Err(error));
                 }
-                if locker.host.now() >= wait_until {
-                    let message = format!("the names could not all be held at once: {error}");
+                rounds += 1;
+                if rounds == MAX_ROUNDS || locker.host.now() >= time.wait_until {
+                    let message = format!(
+                        "the acquire could not be completed; the ttl may be too short: {error}"
+                    );
                     return locker.count(Err(Error::unavailable(Outlook::Permanent, message)));
                 }
             }
@@ -74,7 +82,7 @@ impl Hold {
         Ok(async move {
             let grant = hold.locker.count(adopt(&hold.locker, &hold.first, &token).await)?;
             let lease = Lease::new(grant, hold.handle, None);
-            renew_for.inspect(|&duration| lease.renew_for(duration));
+            lease.renew_for(hold.handle, renew_for);
             hold.leases.push(lease);
             Ok(hold)
         })
@@ -93,35 +101,35 @@ impl Hold {
     }
 
     /// Takes the names in their sorted order, renewing those it already has.
-    async fn fill(&mut self, want: &Want, wait_until: Moment) -> Result<()> {
-        let mut fresh: Vec<Arc<Lease>> = Vec::new();
+    async fn fill(&mut self, want: &Want, time: Deadlines) -> Result<()> {
+        let mut re_entered = false;
         for keys in &want.names {
-            fresh.last().inspect(|lease| lease.renew_for(Duration::MAX));
+            self.leases.last().inspect(|lease| lease.renew_for(self.handle, Some(Duration::MAX)));
             if self.re_enter(keys, want)? {
+                re_entered = true;
                 continue;
             }
             let token =
                 want.token.as_deref().or(self.leases.first().map(|lease| lease.claim.token()));
-            let grant = acquire(&self.locker, keys, want, token, wait_until).await?;
-            let lease = Lease::new(grant, self.handle, want.owner.as_deref());
-            self.leases.push(lease.clone());
-            fresh.push(lease);
+            let grant = acquire(&self.locker, keys, want, token, time).await?;
+            self.leases.push(Lease::new(grant, self.handle, want.owner.as_deref()));
         }
-        if self.leases.len() > 1 || fresh.is_empty() {
-            fresh.iter().for_each(Lease::stop_renewing);
-            let deadline = self.locker.deadline();
+        let several = self.leases.len() > 1;
+        if several || want.renew_for.is_some() {
+            self.leases.iter().for_each(|lease| lease.renew_for(self.handle, want.renew_for));
+        }
+        if several || re_entered {
+            let deadline = time.request(&self.locker);
             Box::pin(self.on_each(|lease| lease.lengthen(want.ttl, deadline))).await?;
         }
         if want.fence {
             // One fence for all names, stored where the next holder will look.
             let fence = self.leases.iter().map(|lease| lease.fence()).max().unwrap_or(0);
-            if self.leases.len() > 1 || self.locker.settings.nodes > 1 {
-                Box::pin(self.on_each(|lease| lease.raise_fence(fence))).await?;
+            if several || self.locker.settings.nodes > 1 {
+                let deadline = time.request(&self.locker);
+                Box::pin(self.on_each(|lease| lease.raise_fence(fence, deadline))).await?;
             }
             self.fence = Some(fence);
-        }
-        if let Some(duration) = want.renew_for {
-            self.leases.iter().for_each(|lease| lease.renew_for(duration));
         }
         self.remaining().map(drop)
     }

@@ -3,13 +3,14 @@
 //! Validity is judged on the local clock alone, and a lease that has run out
 //! stays lost whatever Redis says later.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::acquire::Grant;
 use super::claim::Claim;
-use super::error::{Error, Result};
+use super::error::{Error, Outlook, Result, quoted};
 use super::guard;
 use super::host::{JobId, Moment};
 use super::options::{MIN_TTL, Ttl, validity};
@@ -38,15 +39,14 @@ struct State {
     /// The ttl that renewals ask for.
     ttl: Ttl,
     renew_at: Moment,
-    /// Renewals keep the lock until this moment at most.
-    renew_until: Option<Moment>,
     renewing: bool,
     /// Shortenings without an answer. One may still arrive, and cut whatever
     /// was extended after it, so none of those counts for more than its ttl.
-    open_shortenings: Vec<Ttl>,
-    closed_shortenings: u64,
+    open_shortenings: Vec<(Ttl, Arc<Doubt>)>,
+    shortenings_begun: u64,
     timer: Option<JobId>,
-    handles: Vec<Handle>,
+    /// Each with the moment until which it wants the lock renewed.
+    handles: BTreeMap<Handle, Option<Moment>>,
     watchers: Vec<(Handle, Watcher)>,
     fence: u64,
 }
@@ -56,8 +56,25 @@ impl State {
         matches!(self.phase, Phase::Held)
     }
 
+    fn renew_until(&self) -> Option<Moment> {
+        self.handles.values().copied().max().flatten()
+    }
+
     fn next_renewal(&self) -> Option<Moment> {
-        self.renew_until.filter(|_| !self.renewing).map(|_| self.renew_at)
+        self.renew_until().filter(|_| !self.renewing).map(|_| self.renew_at)
+    }
+
+    fn end_renewals_up_to(&mut self, end: Moment) {
+        for until in self.handles.values_mut() {
+            until.take_if(|until| *until <= end);
+        }
+    }
+
+    /// As much of `ttl` as no open shortening can take away.
+    fn dependable(&mut self, ttl: Ttl) -> Ttl {
+        // A request that is under way, or about to be, holds its doubt too.
+        self.open_shortenings.retain(|(_, doubt)| Arc::strong_count(doubt) > 1 || doubt.exists());
+        self.open_shortenings.iter().fold(ttl, |ttl, (open, _)| ttl.min(*open))
     }
 }
 
@@ -74,12 +91,11 @@ impl Lease {
             valid_until: grant.valid_until,
             ttl: grant.ttl,
             renew_at: renewal_time(grant.valid_until, grant.ttl),
-            renew_until: None,
             renewing: false,
             open_shortenings: Vec::new(),
-            closed_shortenings: 0,
+            shortenings_begun: 0,
             timer: None,
-            handles: vec![handle],
+            handles: [(handle, None)].into(),
             watchers: Vec::new(),
             fence: grant.fence,
         };
@@ -117,7 +133,7 @@ impl Lease {
         }
         let output = change(&mut state, now);
 
-        let watched = state.renew_until.is_some() || !state.watchers.is_empty();
+        let watched = state.renew_until().is_some() || !state.watchers.is_empty();
         let due = (state.is_held() && watched).then(|| {
             state.next_renewal().map_or(state.valid_until, |at| at.min(state.valid_until))
         });
@@ -147,7 +163,7 @@ impl Lease {
     fn remaining_in(&self, state: &State, handle: Handle, now: Moment) -> Result<Duration> {
         match &state.phase {
             Phase::Lost(error) => Err(error.clone()),
-            Phase::Held if state.handles.contains(&handle) => Ok(state.valid_until - now),
+            Phase::Held if state.handles.contains_key(&handle) => Ok(state.valid_until - now),
             _ => Err(self.lost(RELEASED)),
         }
     }
@@ -166,7 +182,7 @@ impl Lease {
             _ if state.handles.is_empty() => Ok(false),
             Phase::Lost(error) => Err(error.clone()),
             _ => {
-                state.handles.push(handle);
+                state.handles.insert(handle, None);
                 Ok(true)
             }
         })
@@ -175,27 +191,25 @@ impl Lease {
     /// Calls `watcher` once if the lease is lost before `handle` leaves.
     pub fn watch(self: &Arc<Self>, handle: Handle, watcher: Watcher) {
         self.update(|state, _| {
-            if state.handles.contains(&handle) {
+            if state.handles.contains_key(&handle) {
                 state.watchers.push((handle, watcher));
             }
         });
     }
 
-    /// Renews for `duration` from now, or for longer if it already does.
-    pub fn renew_for(self: &Arc<Self>, duration: Duration) {
+    /// Renews on behalf of `handle` for `duration` from now, or no longer.
+    pub fn renew_for(self: &Arc<Self>, handle: Handle, duration: Option<Duration>) {
         self.update(|state, now| {
-            state.renew_until = state.renew_until.max(Some(now.saturating_add(duration)))
+            if let Some(until) = state.handles.get_mut(&handle) {
+                *until = duration.map(|duration| now.saturating_add(duration));
+            }
         });
-    }
-
-    pub fn stop_renewing(self: &Arc<Self>) {
-        self.update(|state, _| state.renew_until = None);
     }
 
     pub fn detach(self: &Arc<Self>, handle: Handle) {
         self.update(|state, _| {
-            if state.handles.contains(&handle) {
-                state.renew_until = None;
+            if let Some(until) = state.handles.get_mut(&handle) {
+                *until = None;
                 self.claim.kept().store(true, SeqCst);
             }
         });
@@ -206,30 +220,27 @@ impl Lease {
         let due = self.update(|state, now| {
             state.timer.take().inspect(|&timer| locker.host.unschedule(timer));
             state.next_renewal().filter(|&at| at <= now && state.is_held())?;
-            let allowed = state.renew_until?.saturating_sub(now);
-            if allowed < MIN_TTL || state.renew_until <= Some(state.valid_until) {
-                state.renew_until = None;
+            let end = state.renew_until()?;
+            if end < now + MIN_TTL || end <= state.valid_until {
+                state.end_renewals_up_to(end);
                 return None;
             }
             state.renewing = true;
+            let ttl = state.dependable(state.ttl).get();
             // Half of what is left, so that a lost request leaves time for another.
             let deadline = now + locker.settings.timeout.min((state.valid_until - now) / 2);
-            Some((
-                Ttl::nearest(allowed.min(state.ttl.get()), &locker.settings),
-                deadline,
-                allowed <= state.ttl.get(),
-            ))
+            Some((Ttl::nearest(ttl.min(end - now), &locker.settings), deadline, now + ttl))
         });
-        let Some((ttl, deadline, last)) = due else { return };
+        let Some((ttl, deadline, covered)) = due else { return };
         let result = locker.count(self.lengthen(ttl, deadline).await);
         self.update(|state, now| {
             state.renewing = false;
             // Giving up early leaves the holder time to hear of it.
-            let margin = (state.ttl.get() / 10).min(Duration::from_secs(1));
+            let margin = (state.dependable(state.ttl).get() / 10).min(Duration::from_secs(1));
             match result {
                 Ok(()) => {
                     locker.tallies.renewed.add(1);
-                    state.renew_until.take_if(|_| last);
+                    state.end_renewals_up_to(covered);
                 }
                 Err(error) if now + margin >= state.valid_until => {
                     self.lose(state, &format!("it could not be renewed: {error}"))
@@ -263,59 +274,56 @@ impl Lease {
         self.settle(self.claim.check(self.claim.locker.deadline()).await, |_| {})
     }
 
-    pub async fn raise_fence(self: &Arc<Self>, fence: u64) -> Result<()> {
-        let answer = self.claim.raise_fence(fence, self.claim.locker.deadline()).await;
-        self.settle(answer, |state| state.fence = fence)
+    pub async fn raise_fence(self: &Arc<Self>, fence: u64, deadline: Moment) -> Result<()> {
+        self.settle(self.claim.raise_fence(fence, deadline).await, |state| state.fence = fence)
     }
 
     /// Makes the lock last at least `ttl` from now.
     pub async fn lengthen(self: &Arc<Self>, ttl: Ttl, deadline: Moment) -> Result<()> {
-        let (sent, closed) = self.update(|state, now| (now, state.closed_shortenings));
-        let answer = self.claim.lengthen(ttl, deadline).await;
-        self.settle(answer, |state| {
-            // A shortening that ended meanwhile may have come after this request.
-            if state.closed_shortenings == closed {
-                let ttl = state.open_shortenings.iter().fold(ttl, |ttl, &open| ttl.min(open));
-                state.valid_until = state.valid_until.max(sent + validity(ttl.get()));
-                let pace =
-                    state.open_shortenings.iter().fold(state.ttl, |ttl, &open| ttl.min(open));
-                state.renew_at = renewal_time(state.valid_until, pace);
+        let (sent, dependable, begun) =
+            self.update(|state, now| (now, state.dependable(ttl), state.shortenings_begun));
+        self.settle(self.claim.lengthen(ttl, deadline).await, |state| {
+            // A shortening that began meanwhile has the last word.
+            if state.shortenings_begun == begun {
+                state.valid_until = state.valid_until.max(sent + validity(dependable.get()));
+                state.renew_at = renewal_time(state.valid_until, state.dependable(state.ttl));
             }
-        })
+        })?;
+        if dependable < ttl {
+            let message = format!(
+                "lock {} was extended by only {:?}: an earlier request to shorten it to that has had no answer, and may still arrive",
+                quoted(self.claim.keys.name()),
+                dependable.get()
+            );
+            return Err(Error::unavailable(Outlook::Permanent, message));
+        }
+        Ok(())
     }
 
     /// Makes the lock last `ttl` from now, and renewals ask for the same.
     pub async fn extend(self: &Arc<Self>, ttl: Ttl) -> Result<()> {
         let deadline = self.claim.locker.deadline();
-        let shortens = self.update(|state, now| {
-            let shortens = now + ttl.get() < state.valid_until;
-            if shortens {
+        let shortening = self.update(|state, now| {
+            state.ttl = ttl;
+            (now + ttl.get() < state.valid_until).then(|| {
                 // Before it is sent, since it may run without our hearing of it.
                 state.valid_until = now + validity(ttl.get());
-                state.renew_at = renewal_time(state.valid_until, ttl);
-                state.open_shortenings.push(ttl);
-            }
-            state.ttl = ttl;
-            shortens
+                state.renew_at = renewal_time(state.valid_until, state.dependable(ttl));
+                state.shortenings_begun += 1;
+                let doubt = Arc::<Doubt>::default();
+                state.open_shortenings.push((ttl, doubt.clone()));
+                doubt
+            })
         });
-        if !shortens {
-            return self.lengthen(ttl, deadline).await;
+        match shortening {
+            Some(doubt) => self.settle(self.claim.shorten(ttl, deadline, doubt).await, |_| {}),
+            None => self.lengthen(ttl, deadline).await,
         }
-        let doubt = Arc::<Doubt>::default();
-        let answer = self.claim.shorten(ttl, deadline, doubt.clone()).await;
-        if !doubt.exists() {
-            self.update(|state, _| {
-                let index = state.open_shortenings.iter().position(|&open| open == ttl);
-                index.map(|index| state.open_shortenings.swap_remove(index));
-                state.closed_shortenings += 1;
-            });
-        }
-        self.settle(answer, |_| {})
     }
 
     /// Takes a handle off the lease, and says whether it was the last.
     fn leave(state: &mut State, handle: Handle) -> bool {
-        state.handles.retain(|&other| other != handle);
+        state.handles.remove(&handle);
         state.watchers.retain(|(other, _)| *other != handle);
         state.handles.is_empty()
     }
@@ -335,18 +343,14 @@ impl Lease {
             match &mut state.phase {
                 Phase::Held if last => state.phase = Phase::Releasing { tries: 1 },
                 Phase::Releasing { tries } => *tries += 1,
-                Phase::Lost(_) => {}
+                Phase::Lost(_) => self.claim.expect_others(),
                 Phase::Held | Phase::Released => return false,
             }
             last
         });
         let mut answer = Ok(true);
         if must_ask {
-            let unless_answered = Abandon(&self.claim);
             answer = self.claim.release(self.claim.locker.deadline(), None).await;
-            if answer.is_ok() {
-                std::mem::forget(unless_answered);
-            }
         }
         self.update(|state, _| {
             match (&state.phase, answer) {
@@ -370,15 +374,6 @@ impl Lease {
 /// A third of the way through the ttl that ends at `valid_until`.
 fn renewal_time(valid_until: Moment, ttl: Ttl) -> Moment {
     valid_until.saturating_sub(validity(ttl.get()) * 2 / 3)
-}
-
-/// Leaves a release that failed or was cancelled to the janitor.
-struct Abandon<'a>(&'a Claim);
-
-impl Drop for Abandon<'_> {
-    fn drop(&mut self) {
-        self.0.abandon();
-    }
 }
 
 impl Drop for Lease {

@@ -150,9 +150,10 @@ impl<'a> Seat<'a> {
     /// again. At the deadline it gives the room's latest news as the error.
     pub async fn wait(&mut self, last: Error, deadline: Moment) -> Result<Cue, Error> {
         self.waiting_since.get_or_insert_with(|| self.locker.host.now());
-        self.in_room(|room, _| {
-            room.outage = Some(last).filter(|error| error.kind() != ErrorKind::Busy)
-        });
+        let outage = Some(last).filter(|error| error.kind() != ErrorKind::Busy);
+        // Its failed request may have won the lock, which no other waiter can find out.
+        let retry_at = outage.as_ref().map_or(Moment::MAX, |_| self.locker.host.now() + RECHECK);
+        self.in_room(|room, _| room.outage = outage);
         loop {
             let now = self.locker.host.now();
             if now >= deadline {
@@ -165,11 +166,14 @@ impl<'a> Seat<'a> {
                 _ => {}
             }
             let wake_at = self.in_room(|room, first| {
-                if now >= room.check_at + if first { Duration::ZERO } else { RECHECK * 4 } {
-                    room.check_at = now + RECHECK;
+                let slack = if first { Duration::ZERO } else { RECHECK * 4 };
+                if now >= retry_at.min(room.check_at + slack) {
+                    if first || now < retry_at {
+                        room.check_at = now + RECHECK;
+                    }
                     return None;
                 }
-                Some(if first { room.check_at } else { now + STAND_IN })
+                Some(retry_at.min(if first { room.check_at } else { now + STAND_IN }))
             });
             let Some(wake_at) = wake_at else { return Ok(Cue::Check) };
             self.locker.by(wake_at.min(deadline), self.bell.notify.notified()).await;

@@ -5,6 +5,7 @@
 //! [`claim`] (the requests) to `scripts/acquire.lua`.
 
 mod acquire;
+mod adopt;
 mod claim;
 pub mod counters;
 pub mod error;

@@ -1,6 +1,6 @@
 //! Asking every node and counting the answers. One server is a quorum of one.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,14 +13,16 @@ use super::locker::Locker;
 use super::request::{Doubt, Retry, decode};
 use super::script::Command;
 
-/// A node that owes this many answers to decided votes is offered no new locks,
-/// which bounds the memory that a frozen node costs.
+/// A node that owes this many answers to decided votes, and has been silent this
+/// long, is offered no new locks. That bounds the memory that a frozen node costs.
 const MAX_STRAGGLERS: u32 = 64;
+const SILENCE: Duration = Duration::from_millis(100);
 /// How long a client's first acquire waits to learn who every node is.
 const SURVEY: Duration = Duration::from_millis(200);
 
 pub struct Quorum {
     stragglers: Vec<AtomicU32>,
+    heard_at_ms: Vec<AtomicU64>,
     /// Each server's `run_id` once asked for; empty if it would not say.
     identities: Mutex<Vec<Option<String>>>,
     surveyed: AtomicBool,
@@ -30,6 +32,7 @@ impl Quorum {
     pub fn new(nodes: usize) -> Self {
         Self {
             stragglers: (0..nodes).map(|_| AtomicU32::new(0)).collect(),
+            heard_at_ms: (0..nodes).map(|_| AtomicU64::new(0)).collect(),
             identities: Mutex::new(vec![None; nodes]),
             surveyed: AtomicBool::new(nodes == 1),
         }
@@ -37,6 +40,20 @@ impl Quorum {
 
     pub fn has_stragglers(&self) -> bool {
         self.stragglers.iter().any(|count| count.load(SeqCst) > 0)
+    }
+
+    pub fn note_answer(&self, node: usize, now: Moment) {
+        self.heard_at_ms[node].store(now.as_millis() as u64, SeqCst);
+    }
+
+    /// Only ever a minority: if more seem silent, it is this process that stalled.
+    fn leaves_out(&self, node: usize, now: Moment) -> bool {
+        let silent = |&node: &usize| {
+            self.stragglers[node].load(SeqCst) >= MAX_STRAGGLERS
+                && now > Duration::from_millis(self.heard_at_ms[node].load(SeqCst)) + SILENCE
+        };
+        let nodes = self.stragglers.len();
+        silent(&node) && (0..nodes).filter(silent).count() <= (nodes - 1) / 2
     }
 
     fn refuse_twins(&self) -> Result<()> {
@@ -215,10 +232,10 @@ impl Locker {
         if self.settings.nodes == 1 {
             return Ok(());
         }
-        if self.quorum.stragglers[node].load(SeqCst) >= MAX_STRAGGLERS {
+        if self.quorum.leaves_out(node, self.host.now()) {
             return Err(Error::unavailable(
                 Outlook::Outage,
-                format!("node {} is not keeping up", node + 1),
+                format!("node {} is not answering", node + 1),
             ));
         }
         if guard(&self.quorum.identities)[node].is_some() {

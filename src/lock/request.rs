@@ -44,6 +44,9 @@ impl Locker {
             if !reply.as_ref().is_err_and(Fault::is_unanswered) {
                 doubt.0.fetch_sub(1, SeqCst);
             }
+            if reply.is_ok() && self.settings.nodes > 1 {
+                self.quorum.note_answer(node, self.host.now());
+            }
             if by_source.is_some() || !reply.as_ref().is_err_and(|fault| fault.says("NOSCRIPT")) {
                 return reply;
             }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use redis::aio::{MultiplexedConnection, PubSub};
-use redis::{AsyncConnectionConfig, Cmd, ErrorKind, RedisConnectionInfo, RedisError, Value};
+use redis::{AsyncConnectionConfig, Cmd, RedisConnectionInfo, Value};
 use tokio::task::JoinHandle;
 
 use super::runtime::catch_up;
@@ -48,59 +48,78 @@ impl Endpoint {
         Fault::new(kind, format!("Redis at {}: {what}", self.address))
     }
 
-    async fn open(&self) -> Result<(RedisConnectionInfo, Stream), Fault> {
-        let Access { login, db, tls, .. } = &self.access;
-        let stream =
-            socket::open(&self.address, tls.as_ref()).await.map_err(|error| {
-                match error.kind() {
-                    io::ErrorKind::InvalidData => {
-                        self.fault(FaultKind::Misconfigured, format_args!("TLS failed: {error}"))
-                    }
-                    _ => {
-                        self.fault(FaultKind::Unreachable, format_args!("cannot connect: {error}"))
-                    }
+    async fn open(&self) -> Result<Stream, Fault> {
+        socket::open(&self.address, self.access.tls.as_ref()).await.map_err(|error| {
+            match error.kind() {
+                io::ErrorKind::InvalidData => {
+                    self.fault(FaultKind::Misconfigured, format_args!("TLS failed: {error}"))
                 }
-            })?;
-        let mut info = RedisConnectionInfo::default().set_skip_set_lib_name().set_db((*db).into());
-        if let Some(username) = &login.username {
-            // A user that needs no password still has to log in.
-            info = info.set_username(username).set_password("");
-        }
-        if let Some(password) = &login.password {
-            info = info.set_password(password);
-        }
-        Ok((info, stream))
-    }
-
-    fn login_fault(&self, error: RedisError) -> Fault {
-        match error.kind() {
-            ErrorKind::Io => self.fault(FaultKind::Unreachable, format_args!("cannot log in: {error}")),
-            ErrorKind::Parse => self.fault(FaultKind::Misconfigured, "it does not answer as Redis does"),
-            // The server's own words may quote the password.
-            ErrorKind::AuthenticationFailed => self.fault(
-                FaultKind::Misconfigured,
-                "authentication failed: the username or password is wrong, or the server expects none",
-            ),
-            _ => self.fault(FaultKind::Rejected, format_args!("cannot select database {}: {error}", self.access.db)),
-        }
-    }
-
-    pub async fn connect(&self) -> Result<Connection, Fault> {
-        let (info, stream) = self.open().await?;
-        let config =
-            AsyncConnectionConfig::new().set_response_timeout(None).set_pipeline_buffer_size(1024);
-        let connected = MultiplexedConnection::new_with_config(&info, stream, config).await;
-        let (redis, driver) = connected.map_err(|error| self.login_fault(error))?;
-        Ok(Connection {
-            redis,
-            driver: Task(tokio::spawn(driver)),
-            heard_at_ms: AtomicU64::new(now_ms()),
+                _ => self.fault(FaultKind::Unreachable, format_args!("cannot connect: {error}")),
+            }
         })
     }
 
-    pub async fn connect_pubsub(&self) -> Result<PubSub, Fault> {
-        let (info, stream) = self.open().await?;
-        PubSub::new(&info, stream).await.map_err(|error| self.login_fault(error))
+    /// Logs in with commands of its own, since the crate reports every refusal
+    /// there as a wrong password.
+    pub async fn connect(&self) -> Result<Connection, Fault> {
+        let info = RedisConnectionInfo::default().set_skip_set_lib_name();
+        let config =
+            AsyncConnectionConfig::new().set_response_timeout(None).set_pipeline_buffer_size(1024);
+        let connected =
+            MultiplexedConnection::new_with_config(&info, self.open().await?, config).await;
+        let (redis, driver) =
+            connected.map_err(|error| self.fault(FaultKind::Unreachable, error))?;
+        let connection = Connection {
+            redis,
+            driver: Task(tokio::spawn(driver)),
+            heard_at_ms: AtomicU64::new(now_ms()),
+        };
+
+        let Access { login, db, .. } = &self.access;
+        if let Some(password) = login.password_to_send() {
+            let reply = connection
+                .send(self, redis::cmd("AUTH").arg(&login.username).arg(password), false)
+                .await;
+            reply.map_err(|fault| self.login_fault(fault))?;
+        }
+        if *db != 0 {
+            let reply = connection.send(self, redis::cmd("SELECT").arg(db), false).await;
+            reply.map_err(|fault| Fault {
+                kind: if fault.kind == FaultKind::Dropped {
+                    FaultKind::Unreachable
+                } else {
+                    fault.kind
+                },
+                text: format!("cannot select database {db}: {}", fault.text),
+            })?;
+        }
+        Ok(connection)
+    }
+
+    /// Keeps none of the server's own words, which may quote the password.
+    fn login_fault(&self, fault: Fault) -> Fault {
+        const FULL: &str = "max number of clients";
+        match fault.kind {
+            FaultKind::Dropped => Fault { kind: FaultKind::Unreachable, ..fault },
+            _ if fault.says(FULL) => self.fault(FaultKind::Rejected, FULL),
+            _ => self.fault(
+                FaultKind::Misconfigured,
+                "authentication failed: the username or password is wrong, or the server expects none",
+            ),
+        }
+    }
+
+    /// Why it fails does not matter: waiters poll, and their requests report it.
+    pub async fn connect_pubsub(&self) -> Option<PubSub> {
+        let login = &self.access.login;
+        let mut info = RedisConnectionInfo::default().set_skip_set_lib_name();
+        if let Some(username) = &login.username {
+            info = info.set_username(username);
+        }
+        if let Some(password) = login.password_to_send() {
+            info = info.set_password(password);
+        }
+        PubSub::new(&info, self.open().await.ok()?).await.ok()
     }
 }
 
@@ -143,6 +162,10 @@ impl Connection {
                 format_args!("{} {}", error.code(), error.details().unwrap_or_default()),
             )),
             Ok(value) => Ok(value),
+            // The parser's own message would quote what it read.
+            Err(error) if error.kind() == redis::ErrorKind::Parse => {
+                Err(endpoint.fault(FaultKind::Dropped, "it does not answer as Redis does"))
+            }
             Err(error) => {
                 Err(endpoint
                     .fault(FaultKind::Dropped, format_args!("the connection broke: {error}")))

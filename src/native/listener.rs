@@ -50,7 +50,7 @@ impl Listener {
 
 async fn listen(endpoint: &Endpoint, lobby: &Lobby) -> Duration {
     let subscribe = async {
-        let mut pubsub = endpoint.connect_pubsub().await.map_err(|_| AFTER_FAILURE)?;
+        let mut pubsub = endpoint.connect_pubsub().await.ok_or(AFTER_FAILURE)?;
         match pubsub.subscribe(lobby.channel()).await {
             Ok(()) => Ok(pubsub.into_on_message()),
             Err(error) if error.is_io_error() => Err(AFTER_FAILURE),

@@ -3,10 +3,12 @@
 
 use std::{io, panic, thread};
 
+use once_cell::sync::OnceCell;
 use tokio::runtime::{Builder, Handle};
 
 use super::fork::PerProcess;
 use super::helper::Helper;
+use super::system::without_signals;
 use crate::lock::error::{Error, ErrorKind, Result};
 
 pub struct Runtime {
@@ -16,19 +18,23 @@ pub struct Runtime {
 
 impl Runtime {
     pub fn get() -> Result<&'static Self> {
-        static RUNTIME: PerProcess<Runtime> = PerProcess::new();
-        RUNTIME.get_or_make(|| {
+        // The cell lets only one thread build it: an async caller could not drop a spare.
+        static RUNTIME: PerProcess<OnceCell<Runtime>> = PerProcess::new();
+        RUNTIME.get_or_make(|| Ok(OnceCell::new()))?.get_or_try_init(|| {
             let tokio = Builder::new_current_thread().enable_io().enable_time().build();
             Ok(Self { tokio: tokio.map_err(denied)?, helper: Helper::default() })
         })
     }
 
     pub fn block_on<T: Send>(&self, work: impl Future<Output = T> + Send) -> T {
-        if Handle::try_current().is_err() {
+        if Handle::try_current().is_err_and(|error| error.is_missing_context()) {
             return self.tokio.block_on(work);
         }
-        // Tokio forbids blocking on one runtime from within another, a Rust caller's.
-        let output = thread::scope(|scope| scope.spawn(|| self.tokio.block_on(work)).join());
+        // Tokio cannot block inside a Rust caller's runtime, nor on a thread whose
+        // locals are gone, as in `atexit`.
+        let output = thread::scope(|scope| {
+            without_signals(|| scope.spawn(|| self.tokio.block_on(work))).join()
+        });
         output.unwrap_or_else(|panic| panic::resume_unwind(panic))
     }
 }

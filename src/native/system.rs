@@ -22,16 +22,24 @@ pub fn now() -> Moment {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
-/// Starts a thread that is born with every signal blocked.
-pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    let (mut all, mut before) = (MaybeUninit::zeroed(), MaybeUninit::zeroed());
+/// A thread that `start` spawns is born with every signal blocked.
+pub fn without_signals<T>(start: impl FnOnce() -> T) -> T {
+    struct Restore(MaybeUninit<libc::sigset_t>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            // SAFETY: the set holds the mask that this thread had before.
+            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, self.0.as_ptr(), ptr::null_mut()) };
+        }
+    }
+    let (mut all, mut before) = (MaybeUninit::zeroed(), Restore(MaybeUninit::zeroed()));
     // SAFETY: both pointers are to signal sets, and `all` is filled before it is read.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.0.as_mut_ptr());
     }
-    let spawned = thread::Builder::new().name(name.into()).spawn(work);
-    // SAFETY: the call above stored this thread's mask in `before`.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
-    spawned.map(drop)
+    start()
+}
+
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    without_signals(|| thread::Builder::new().name(name.into()).spawn(work)).map(drop)
 }

@@ -42,6 +42,13 @@ pub struct Login {
     pub password: Option<String>,
 }
 
+impl Login {
+    /// A user that needs no password still has to log in.
+    pub fn password_to_send(&self) -> Option<&str> {
+        self.password.as_deref().or(self.username.as_ref().map(|_| ""))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Deployment {
     Single,
@@ -73,6 +80,12 @@ impl Config {
         }
         let (scheme, rest) = split_scheme(url);
         let (body, query) = split_query(rest);
+        // As part of a socket's path or a master's name, it would be shown in errors.
+        if body.to_ascii_lowercase().contains("password=") {
+            return Err(bad(
+                "options follow a ?, and only later ones an &; write an = in a password as %3D",
+            ));
+        }
         let parsed = Self::from_parts(&scheme, body, query);
         if parsed.is_err() && query.contains('@') {
             return Err(bad(format_args!(

@@ -66,6 +66,7 @@ fn bad_urls_are_explained() {
         ("redis://h?sentinel_password=x", "redis+sentinel"),
         ("redis://:a?b=c@h", "%3F"),
         ("redis://h?password=a&b", "%26"),
+        ("unix:///r.sock&password=x", "follow a ?"),
         ("unix://relative", "absolute"),
         ("redis+sentinel://a,b", "master's name"),
         ("redis+cluster://a/1", "database 0"),

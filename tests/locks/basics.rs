@@ -181,3 +181,52 @@ fn calls_work_inside_a_tokio_runtime() {
     runtime.block_on(async { drop(take(&client, "a").unwrap()) });
     assert_eq!((client.counters().acquired, server.exists("a")), (1, false));
 }
+
+#[test]
+fn first_use_from_two_async_callers_at_once_works() {
+    let (_server, client) = start();
+    thread::scope(|scope| {
+        for name in ["a", "b"] {
+            let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+            let client = &client;
+            scope.spawn(move || {
+                runtime.block_on(async { take(client, name).unwrap().release().unwrap() })
+            });
+        }
+    });
+}
+
+#[test]
+fn a_lock_is_released_from_a_thread_locals_destructor() {
+    thread_local!(static LOCK: std::cell::Cell<Option<Lock>> = const { std::cell::Cell::new(None) });
+    let (server, client) = start();
+    // Touched first, so that it is destroyed after the runtime's own locals.
+    let holder = move || LOCK.with(|slot| slot.set(Some(take(&client, "a").unwrap())));
+    thread::spawn(holder).join().unwrap();
+    assert!(!server.exists("a"));
+}
+
+#[test]
+fn an_expired_holder_cannot_free_one_that_reused_its_token() {
+    let (server, client) = start();
+    let stale = client.acquire("a", ms(1000), NO_WAIT).unwrap();
+    let next = client.acquire_with("a", LONG, LONG, &Options::new().token(stale.token())).unwrap();
+    fails(stale.release(), Lost, "ttl ran out");
+    drop(stale);
+    next.check().unwrap();
+    assert!(server.exists("a"));
+}
+
+#[test]
+fn an_adopter_relies_only_on_what_the_replicas_have() {
+    let servers = testkit::Replicated::start(1);
+    servers.replicas[0].cut_replication();
+    let lock = take(&open(servers.url()), "a").unwrap();
+    let careful = Client::open(&format!("{}?replicas=1", servers.url())).unwrap();
+    fails(
+        careful.adopt("a", lock.token(), &Options::new()),
+        ErrorKind::Unavailable,
+        "only 0 of the 1 replicas",
+    );
+    lock.check().unwrap();
+}

@@ -69,3 +69,12 @@ fn forced_release_hands_over_and_spares_other_data() {
     assert!(client.force_release("data", true).unwrap());
     assert!(!server.exists("data"));
 }
+
+#[test]
+fn data_that_replaced_a_lock_is_not_taken_for_one() {
+    let (server, client) = start();
+    take_with(&client, "a", &Options::new().token("1")).unwrap().detach();
+    server.run(("SET", "a", "precious"));
+    assert_eq!(client.inspect("a").unwrap().kind, Kind::Foreign);
+    fails(client.force_release("a", false), Invalid, "not recognisably a lock");
+}

@@ -159,3 +159,16 @@ fn re_entry_neither_upgrades_nor_revives() {
     fails(reader.release(), Lost, "deleted");
     take_with(&client, "a", &me).unwrap().release().unwrap();
 }
+
+#[test]
+fn each_handle_of_an_owner_decides_only_its_own_renewal() {
+    let (_server, client) = start();
+    let (me, ttl) = (Options::new().owner("me"), ms(1500));
+    let enter = |name, options: Options| client.acquire_with(name, ttl, NO_WAIT, &options).unwrap();
+    let (renewed, expiring) = (enter("a", me.clone().renew()), enter("b", me.clone()));
+    enter("a", me.clone()).detach();
+    enter("b", me.clone().renew()).release().unwrap();
+    eventually("the one expires", || expiring.valid().is_err());
+    eventually("the other is renewed on", || client.counters().renewed >= 4);
+    renewed.release().unwrap();
+}

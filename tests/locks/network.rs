@@ -95,7 +95,7 @@ fn a_holder_allows_for_a_shortening_that_may_still_arrive() {
     let lock = client.acquire("the-name", LONG * 5, NO_WAIT).unwrap();
     let held = proxy.hold_request("the-name");
     fails(lock.extend(LONG), Unavailable, "timed out");
-    eventually("the next extension", || lock.extend(LONG * 10).is_ok());
+    fails(lock.extend(LONG * 10), Unavailable, "extended by only 60s");
     held.deliver();
     eventually("the late one runs", || pttl(&server, "the-name") <= 60_000);
     let left = ms(pttl(&server, "the-name") as u64);
@@ -149,4 +149,58 @@ fn a_frozen_server_ends_every_call() {
     fails(lock.release(), Unavailable, "timed out");
     server.thaw();
     eventually("nothing is left", || server.keys().is_empty());
+}
+
+#[test]
+fn a_grant_that_a_stall_used_up_is_asked_for_again() {
+    let (_server, proxy, client) = start_proxied("20s");
+    let held = proxy.hold_request("the-name");
+    let waiter = thread::spawn(move || client.acquire("the-name", ms(1500), LONG));
+    held.await_caught();
+    thread::sleep(ms(1500));
+    held.deliver();
+    outcome(waiter).check().unwrap();
+}
+
+#[test]
+fn a_bid_that_arrives_after_the_release_is_cleaned_up_while_the_handle_lives() {
+    let (server, proxy, client) = start_proxied("2s");
+    let holder = take(&open(server.url()), "the-name").unwrap();
+    let waiter = thread::spawn(move || client.acquire("the-name", LONG, LONG));
+    eventually("it queues", || server.keys().len() == 3);
+    let late = proxy.hold_request("the-name");
+    late.await_caught();
+    holder.release().unwrap();
+    let lock = outcome(waiter);
+    lock.release().unwrap();
+    server.run(("CONFIG", "RESETSTAT"));
+    late.deliver();
+    eventually("the late bid takes the lock", || server.info("cmdstat_set").is_some());
+    eventually("the janitor frees it", || !server.exists("the-name"));
+}
+
+#[test]
+fn several_names_share_one_timeout() {
+    let (server, proxy, client) = start_proxied("500ms");
+    proxy.delay(ms(20));
+    let names = (1..100).fold(Options::new(), |options, n| options.also(n.to_string()));
+    fails(take_with(&client, "0", &names), Unavailable, "timed out");
+    eventually("nothing is left", || server.keys().is_empty());
+}
+
+#[test]
+fn a_busy_quorum_leaves_no_healthy_node_out() {
+    let servers = testkit::Quorum::start(3);
+    let client = open(servers.url());
+    thread::scope(|scope| {
+        for name in 0..300 {
+            let client = &client;
+            scope.spawn(move || {
+                (0..3).for_each(|_| {
+                    client.acquire(name.to_string(), LONG, LONG).unwrap().release().unwrap()
+                })
+            });
+        }
+    });
+    assert_eq!(client.counters().errors, 0);
 }

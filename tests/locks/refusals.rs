@@ -113,3 +113,16 @@ fn the_documented_acl_is_enough_for_everything() {
     assert!(client.force_release("b", false).unwrap());
     assert_eq!(server.query::<Vec<testkit::redis::Value>>(("ACL", "LOG")), []);
 }
+
+#[test]
+fn a_server_with_too_many_clients_is_not_called_a_wrong_password() {
+    let server = Config::new().password("right").start();
+    let mut only = server.connect().unwrap();
+    testkit::redis::cmd("CONFIG").arg(("SET", "maxclients", 1)).exec(&mut only).unwrap();
+    // The server may reset the connection before its reason is read.
+    eventually("the reason is given", || {
+        let message = take(&open(server.url()), "a").unwrap_err().to_string();
+        assert!(!message.contains("password"), "{message}");
+        message.contains("maxclients")
+    });
+}

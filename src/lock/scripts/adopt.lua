@@ -2,16 +2,14 @@
 -- Replies {the hold's id, ms left, limit or -1 if exclusive}, or nil.
 if limit then
   id = token
-  return mine() and {id, time_left(), limit}
+elseif held == token then
+  local known = receipt() or (string.find(token, '^redlock:%x+:%d+@') and token)
+  if known then id = known else put_receipt(ARGV[3]) end
 end
-if held ~= token then return false end
+if not mine() then return false end
 
+-- Written again, since the replicas may not have the expiry that we report.
 local left = time_left()
 if left < 0 then left = tonumber(ARGV[3]) end
-if string.find(token, '^redlock:%x+:%d+@') then
-  id = token
-else
-  id = call('ZRANGEBYSCORE', holders, 0, 0)[1] or id
-  put_receipt(left + 1)
-end
-return {id, left, -1}
+set_ttl(math.max(left, 1))
+return {id, left, limit or -1}

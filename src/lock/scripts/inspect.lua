@@ -20,7 +20,10 @@ if limit then
   return {2, left, tonumber(limit), waiters, live}
 end
 
-local id = string.match(value, '^redlock:.*') or call('ZRANGEBYSCORE', holders, 0, 0)[1]
+local id = call('ZRANGEBYSCORE', holders, 0, 0)[1]
+if not (id and value ~= '' and call('ZSCORE', holders, redis.sha1hex(call('GET', lock)))) then
+  id = string.match(value, '^redlock:.*')
+end
 local holder = id and origin(id)
 if holder then return {1, left, 0, waiters, {{holder, left}}} end
 return {3, left, 0, waiters, {}}

@@ -17,7 +17,7 @@ end
 -- last one. That gives a clock without TIME, which some services refuse.
 local function clock(key)
   local last = score_at(key, -1)
-  return last and math.floor(last) - call('PTTL', key) or 0
+  return last and math.floor(last) - call('PTTL', key) or 0, last
 end
 
 -- The lock's value: false when free, '' for a key that is not a string.
@@ -28,25 +28,31 @@ end
 
 -- While the lock is shared: its limit (0 for none), clock and number of shares.
 local limit = held and holders and tonumber(string.match(held, '^redlock:shared:(%d+)$'))
-local now, shares = 0, 0
+local now, shares, last = 0, 0, nil
 if limit then
-  now = clock(holders)
+  now, last = clock(holders)
   call('ZREMRANGEBYSCORE', holders, '-inf', now)
   shares = call('ZCARD', holders)
   -- With no record of its shares, it is busy for everyone until it expires.
   if shares == 0 then limit = nil end
 end
 
--- Many callers may supply the same token, so `holders` says whose it is.
+-- Many callers may supply the same token, so a receipt in `holders` says whose
+-- it is. Its digest of the token keeps it from vouching for a later value.
+local function receipt()
+  local id = holders and call('ZRANGEBYSCORE', holders, 0, 0)[1]
+  return id and call('ZSCORE', holders, redis.sha1hex(held)) and id
+end
+
 local function mine()
   if limit then return call('ZSCORE', holders, id) end
-  return held == token and (id == token or call('ZSCORE', holders, id))
+  return held == token and (receipt() or token) == id
 end
 
 -- Ours is a lock whose release will wake the next waiter.
 local function ours()
   return string.find(held, '^redlock:%x+:%d+@') or string.find(held, '^redlock:shared:%d+$')
-    or string.find(held, '^redlock:next:') or call('EXISTS', holders) == 1
+    or string.find(held, '^redlock:next:') or receipt()
 end
 
 local function free()
@@ -54,15 +60,20 @@ local function free()
   held, limit = false, nil
 end
 
+-- The clock loses whatever time passes between its reading and PEXPIRE, so it
+-- is read again just before.
 local function expire_with_last_share()
-  local left = int(score_at(holders, -1) - now)
-  call('PEXPIRE', holders, left)
-  call('PEXPIRE', lock, left)
+  local before = last
+  last = score_at(holders, -1)
+  local left = math.max(1, before and last - before + call('PTTL', holders) or last)
+  if last ~= before then call('PEXPIRE', holders, int(left)) end
+  call('PEXPIRE', lock, int(left))
 end
 
 local function put_share(mode, member, ttl)
   if not held then
-    held, limit, now, shares = 'redlock:shared:' .. mode, tonumber(mode), 0, 0
+    held, limit = 'redlock:shared:' .. mode, tonumber(mode)
+    now, shares, last = 0, 0, nil
     call('SET', lock, held, 'PX', int(ttl))
     call('DEL', holders)
   end
@@ -75,10 +86,9 @@ local function drop_share(member)
   if shares == 0 then free() else expire_with_last_share() end
 end
 
--- Says, for `ttl` ms, that the token in the lock is this hold's.
 local function put_receipt(ttl)
   call('DEL', holders)
-  call('ZADD', holders, 0, id)
+  call('ZADD', holders, 0, id, 1, redis.sha1hex(token))
   call('PEXPIRE', holders, int(ttl))
 end
 
