@@ -109,3 +109,40 @@ TEST(threads_may_share_a_lock_and_all_release_it) {
     redlock_lock_free(lock);
     redlock_client_free(client);
 }
+
+static redlock_client *last_client;
+
+/* By now the thread-local state of Rust's runtime has been destroyed. */
+static void release_at_the_end(void *lock) {
+    OK(lock_release(lock, &error));
+    redlock_lock *another = take(last_client, "b");
+    redlock_client_free(last_client);
+    redlock_lock_free(another);
+    redlock_lock_free(lock);
+    CHECK(redis("EXISTS a b") == 0);
+}
+
+static void on_process_exit(int status, void *lock) {
+    (void)status;
+    release_at_the_end(lock);
+}
+
+TEST(locks_work_in_an_exit_handler) {
+    last_client = new_client();
+    CHECK(on_exit(on_process_exit, take(last_client, "a")) == 0);
+}
+
+static void *hold_until_thread_exit(void *key) {
+    CHECK(pthread_setspecific(*(pthread_key_t *)key, take(last_client, "a")) == 0);
+    return NULL;
+}
+
+TEST(locks_work_in_a_thread_key_destructor) {
+    pthread_key_t key;
+    pthread_t thread;
+    last_client = new_client();
+    CHECK(pthread_key_create(&key, release_at_the_end) == 0);
+    CHECK(pthread_create(&thread, NULL, hold_until_thread_exit, &key) == 0);
+    CHECK(pthread_join(thread, NULL) == 0);
+    CHECK(redis("EXISTS a") == 0);
+}
