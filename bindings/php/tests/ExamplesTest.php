@@ -1,0 +1,55 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Redlock\Tests;
+
+use Redlock\Tests\Support\{Apps, Fpm, Manual, TestCase};
+
+final class ExamplesTest extends TestCase
+{
+    public function testTheStoreRejectsThePausedHoldersWrite(): void
+    {
+        self::assertStringMatchesFormat(
+            "the next holder writes with fence %d: accepted\nthe paused holder writes with fence %d: rejected\n"
+            . "the store keeps the work of the next holder\n",
+            $this->php([self::ROOT . '/examples/php/fence.php'])->output(),
+        );
+    }
+
+    public function testTheShopNeverOversells(): void
+    {
+        Apps::need('YII2_PATH');
+        $fpm = new Fpm(Manual::blocks('yii.md', 'ini')[0], $this->server->url, workers: 8);
+        $page = realpath(self::ROOT . '/examples/yii/index.php');
+        self::assertSame("10 in stock\n", $fpm->get($page, 'r=stock/reset'));
+        $requests = array_map(fn () => $fpm->send($page, 'r=stock/buy'), range(1, 40));
+        $answers = array_count_values(array_map(Fpm::receive(...), $requests));
+        self::assertEquals(["sold\n" => 10, "sold out\n" => 30], $answers);
+    }
+
+    /** @dataProvider blocks */
+    public function testTheManualsExampleRuns(string $page, string $code): void
+    {
+        $after = '';
+        if ($page === 'yii.md') {
+            Apps::need('YII2_PATH', 'YII2_REDIS_PATH', 'YII3_MUTEX_PATH');
+            $after = Manual::blocks($page, 'php')[0] . 'Redlock\Tests\Support\Apps::yii2($url, $config);';
+        }
+        $output = $this->spawn('function ship() { echo "shipped\n"; }
+            $pdo = new PDO("sqlite::memory:");
+            $pdo->exec("CREATE TABLE reports AS SELECT 1 AS id, NULL AS author, 0 AS fence");'
+            . $after . str_replace('redis://127.0.0.1:6379', $this->server->url, $code) . 'echo "end";')->output();
+        self::assertMatchesRegularExpression('/\A(shipped\n|exclusive: .*\n|order:42 has 0 waiters\n)*end\z/', $output);
+        self::assertGreaterThanOrEqual(substr_count($code, 'ship()'), substr_count($output, 'shipped'));
+    }
+
+    public static function blocks(): iterable
+    {
+        foreach (['php.md', 'yii.md'] as $page) {
+            foreach (Manual::blocks($page, 'php') as $index => $code) {
+                yield "$page, block $index" => [$page, $code];
+            }
+        }
+    }
+}

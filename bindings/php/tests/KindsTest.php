@@ -1,0 +1,113 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Redlock\Tests;
+
+use Redlock\{Client, Info, InvalidException, Kind, LostException};
+use Redlock\Tests\Support\TestCase;
+
+final class KindsTest extends TestCase
+{
+    public function testReadersShareALockAndKeepAWriterOut(): void
+    {
+        $readers = [$this->client->acquire('a', 10.0, shared: true), $this->client->acquire('a', 10.0, shared: true)];
+        foreach ($readers as $reader) {
+            self::assertNull($this->client->acquire('a', 10.0));
+            $reader->release();
+        }
+        self::assertNotNull($this->client->acquire('a', 10.0));
+    }
+
+    public function testASemaphoreAdmitsItsLimit(): void
+    {
+        $permits = array_map(fn () => $this->client->acquire('a', 10.0, limit: 2) !== null, [1, 2, 3]);
+        self::assertSame([true, true, false], $permits);
+        $info = $this->client->inspect('a');
+        self::assertSame([Kind::Shared, 2, 2], [$info->kind, $info->limit, count($info->holders)]);
+        self::assertThrows(InvalidException::class, 'limit', fn () => $this->client->acquire('a', 10.0, limit: 3));
+    }
+
+    public function testSeveralNamesAreTakenAllOrNone(): void
+    {
+        $blocker = $this->client->acquire('b', 10.0);
+        self::assertNull($this->client->acquire('a', 10.0, also: ['b', 7]));
+        self::assertSame(0, $this->redis->exists('a', '7'));
+        $blocker->release();
+        $held = $this->client->synchronized('a', fn () => $this->redis->exists('a', 'b', '7'), 10.0, also: ['b', 7]);
+        self::assertSame([3, 0], [$held, $this->redis->exists('a', 'b', '7')]);
+    }
+
+    public function testAnOwnerReEntersAndTheLastReleaseFrees(): void
+    {
+        $outer = $this->client->acquire('a', 10.0, owner: 'me');
+        self::assertNull($this->client->acquire('a', 10.0, owner: 'you'));
+        $this->client->acquire('a', 10.0, owner: 'me')->release();
+        self::assertSame(1, $this->redis->exists('a'));
+        $outer->release();
+        self::assertSame(0, $this->redis->exists('a'));
+    }
+
+    public function testAnOwnerThatDroppedAnExpiredLockIsToldOnceAndStartsAfresh(): void
+    {
+        Client::releaseAll();
+        $acquire = fn () => $this->client->acquire('a', 0.3, owner: 'me');
+        $acquire();
+        $this->awaitExpiry('a');
+        self::assertThrows(LostException::class, 'ttl ran out', $acquire);
+        self::assertNotNull($acquire());
+    }
+
+    public function testFencesRise(): void
+    {
+        $fence = fn () => $this->client->synchronized('a', fn ($lock) => $lock->fence(), 10.0, fence: true);
+        $first = $fence();
+        self::assertGreaterThan(0, $first);
+        self::assertGreaterThan($first, $fence());
+    }
+
+    public function testInspectionNamesTheHolder(): void
+    {
+        $free = $this->client->inspect('a');
+        self::assertSame([Kind::Free, null, null, []], [$free->kind, $free->ttl, $free->limit, $free->holders]);
+        $this->client->acquire('a', 100.0);
+        $info = $this->client->inspect('a');
+        [$holder] = $info->holders;
+        self::assertSame([Kind::Exclusive, gethostname(), getmypid()], [$info->kind, $holder->host, $holder->pid]);
+        self::assertEqualsWithDelta([90, 90], [$info->ttl, $holder->ttl], 10);
+    }
+
+    public function testListStreamsTheLocksUnderAPrefix(): void
+    {
+        $this->client->acquire('job:1', 10.0, also: ["job:\0", 'other']);
+        $this->redis->setex('job:foreign', 100, 'x');
+        $names = fn (iterable $list) => array_unique(array_map(fn (Info $info) => $info->name, [...$list]));
+        self::assertEqualsCanonicalizing(['job:1', "job:\0"], $names($this->client->list('job:')));
+        self::assertContains('job:foreign', $names($this->client->list(foreign: true)));
+    }
+
+    public function testForceReleaseTakesAForeignKeyOnlyWhenTold(): void
+    {
+        $this->client->acquire('a', 10.0);
+        self::assertSame([true, false], [$this->client->forceRelease('a'), $this->client->forceRelease('a')]);
+        $this->redis->set('data', 'x');
+        self::assertSame(Kind::Foreign, $this->client->inspect('data')->kind);
+        self::assertThrows(InvalidException::class, '"data"', fn () => $this->client->forceRelease('data'));
+        self::assertTrue($this->client->forceRelease('data', foreign: true));
+    }
+
+    public function testCountersAreSharedByClientsWithOneUrl(): void
+    {
+        $client = new Client("{$this->server->url}?prefix=counted:");
+        $lock = $client->acquire('a', 10.0, also: ['b']);
+        $client->acquire('c', 10.0);
+        $client->acquire('d', 10.0);
+        $client->acquire('a', 10.0);
+        $client->acquire('a', 10.0, wait: 0.3);
+        $this->redis->del('counted:a');
+        self::assertThrows(LostException::class, '"a"', $lock->check(...));
+        $counters = (array) (new Client("{$this->server->url}?prefix=counted:"))->counters();
+        self::assertEqualsWithDelta(15, array_pop($counters), 14.99);
+        self::assertSame(['acquired' => 3, 'busy' => 2, 'lost' => 1, 'renewed' => 0, 'errors' => 0], $counters);
+    }
+}

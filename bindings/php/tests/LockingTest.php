@@ -1,0 +1,182 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Redlock\Tests;
+
+use Redlock\{BusyException, Client, InvalidException, Lock, LostException, UnavailableException};
+use Redlock\Tests\Support\{Server, TestCase};
+
+final class LockingTest extends TestCase
+{
+    public function testALockIsItsTokenAtExactlyItsNameUntilReleased(): void
+    {
+        $lock = $this->client->acquire('order:42', ttl: 10.0, wait: 2.0);
+        self::assertSame(['order:42', $lock->token()], [$lock->name(), $this->redis->get('order:42')]);
+        self::assertNull($lock->fence());
+        self::assertEqualsWithDelta(7.5, $lock->remaining(), 2.4);
+        $this->assertTtl(10_000, 'order:42');
+        self::assertNull($this->client->acquire('order:42', ttl: 10.0));
+        self::assertNull($this->client->acquire('order:42', ttl: 10.0, wait: 0.06));
+
+        $lock->release();
+        $lock->release();
+        self::assertSame([0, false, 0.0], [$this->redis->exists('order:42'), $lock->isHeld(), $lock->remaining()]);
+    }
+
+    public function testAFractionOfASecondReachesRedisExactly(): void
+    {
+        $server = new Server(['--slowlog-log-slower-than', '0']);
+        foreach (['250' => 0.25, '1001' => 1.001] as $milliseconds => $ttl) {
+            (new Client($server->url))->acquire('a', $ttl, wait: INF)->detach();
+            self::assertContains("$milliseconds", array_merge(...array_column($server->redis->slowlog('get', 99), 3)));
+        }
+    }
+
+    public function testNamesAndTokensAreAnyBytes(): void
+    {
+        [$name, $token] = ["a\0\xff*", "t\0\xfe"];
+        $lock = $this->client->acquire($name, 10.0, token: $token);
+        self::assertSame([$name, $token, $token], [$lock->name(), $lock->token(), $this->redis->get($name)]);
+        self::assertSame($name, $this->client->inspect($name)->name);
+        self::assertNull($this->client->acquire($name, 10.0, token: $token));
+    }
+
+    public function testAnExpiredHolderIsToldAndLeavesTheNextOneAlone(): void
+    {
+        $first = $this->client->acquire('a', 0.3);
+        $second = $this->client->acquire('a', 60.0, wait: INF);
+        self::assertFalse($first->isHeld());
+        foreach ([$first->assertHeld(...), $first->check(...), fn () => $first->extend(1), $first->release(...)] as $f) {
+            self::assertThrows(LostException::class, 'ttl ran out', $f);
+        }
+        self::assertSame($second->token(), $this->redis->get('a'));
+        $this->assertTtl(60_000, 'a');
+    }
+
+    public function testExtendSetsTheTtlAndCheckAsksRedis(): void
+    {
+        $lock = $this->client->acquire('a', 10.0);
+        $lock->extend(100.0);
+        $lock->check();
+        $this->assertTtl(100_000, 'a');
+        $this->redis->del('a');
+        self::assertTrue($lock->isHeld());
+        self::assertThrows(LostException::class, 'deleted', $lock->check(...));
+        self::assertFalse($lock->isHeld());
+    }
+
+    public function testADetachedLockIsAdoptedInAnotherProcess(): void
+    {
+        $token = $this->spawn('$l = $client->acquire("a", 60); $l->detach(); echo $l->token();')->output();
+        self::assertThrows(LostException::class, '"a"', fn () => $this->client->adopt('a', 'wrong'));
+        $this->client->adopt('a', $token)->release();
+        self::assertSame(0, $this->redis->exists('a'));
+    }
+
+    public function testSynchronizedReturnsTheResultAndReleases(): void
+    {
+        $work = fn (Lock $lock) => $this->redis->get('a') === $lock->token() ? 'held' : 'not held';
+        self::assertSame('held', $this->client->synchronized('a', $work, ttl: 10.0, wait: 2.0));
+        self::assertSame(0, $this->redis->exists('a'));
+    }
+
+    public function testSynchronizedDoesNotRunTheWorkWhenBusy(): void
+    {
+        $this->client->acquire('a', 10.0);
+        foreach ([0.0, 0.03] as $wait) {
+            $call = fn () => $this->client->synchronized('a', fn () => self::fail('it ran'), 10.0, $wait);
+            self::assertThrows(BusyException::class, '"a" is busy', $call);
+        }
+    }
+
+    public function testSynchronizedReportsALossDuringTheWork(): void
+    {
+        foreach ([fn () => $this->awaitExpiry('a'), fn () => $this->redis->del('a')] as $work) {
+            self::assertThrows(LostException::class, '"a"', fn () => $this->client->synchronized('a', $work, 0.3));
+        }
+    }
+
+    public function testTheExceptionOfTheWorkOutranksALoss(): void
+    {
+        foreach (['a', 'other'] as $deleted) {
+            $work = fn () => throw new \DomainException('deleted ' . $this->redis->del($deleted));
+            self::assertThrows(\DomainException::class, 'deleted', fn () => $this->client->synchronized('a', $work, 9));
+            self::assertSame(0, $this->redis->exists('a'));
+        }
+    }
+
+    public function testSynchronizedKeepsTheResultWhenOnlyTheReleaseFails(): void
+    {
+        $server = new Server();
+        $client = new Client("$server->url?timeout=500ms");
+        self::assertTrue($client->synchronized('a', fn () => posix_kill($server->process->pid, SIGSTOP), 600.0));
+        $server->process->signal(SIGCONT);
+        self::eventually(fn () => $server->redis->exists('a') === 0);
+        self::assertGreaterThan(0, $client->counters()->errors);
+    }
+
+    /** @dataProvider badArguments */
+    public function testABadArgumentIsRefusedWithItsCause(array $arguments, string $cause): void
+    {
+        $call = fn () => $this->client->acquire(...$arguments + ['name' => 'a', 'ttl' => 1.0]);
+        self::assertThrows(InvalidException::class, $cause, $call);
+        self::assertSame(0, $this->redis->dbSize());
+    }
+
+    public static function badArguments(): iterable
+    {
+        foreach ([0.0, -1.0, -0.001, 0.005, NAN, INF, -INF, 1e30, -1e30] as $ttl) {
+            yield "ttl $ttl" => [['ttl' => $ttl], 'ttl'];
+        }
+        foreach ([-1.0, -0.001, NAN, -INF] as $wait) {
+            yield "wait $wait" => [['wait' => $wait], 'INF for no limit'];
+        }
+        yield 'empty name' => [['name' => ''], 'name'];
+        yield 'long name' => [['name' => str_repeat('x', 65537), 'wait' => 1.0], 'name'];
+        yield 'empty token' => [['token' => ''], 'token'];
+        yield 'empty owner' => [['owner' => ''], 'owner'];
+        yield 'no permits' => [['limit' => 0], 'limit'];
+        yield 'negative limit' => [['limit' => -1], 'limit'];
+        yield 'limit that wraps to 1' => [['limit' => 2 ** 32 + 1], 'limit'];
+        yield 'max hold of 0' => [['maxHold' => 0.0], 'max hold'];
+        yield 'max hold of NAN' => [['maxHold' => NAN], 'max hold'];
+        yield 'nested names' => [['also' => [['b']]], 'type array'];
+    }
+
+    public function testAHugeWaitIsNoError(): void
+    {
+        self::assertNotNull($this->client->acquire('a', 10.0, wait: PHP_INT_MAX));
+    }
+
+    public function testABadUrlIsRefusedAndNoTraceShowsItsPassword(): void
+    {
+        foreach (['?tmeout=1s' => 'tmeout', '\0/1' => 'NUL'] as $tail => $cause) {
+            $code = self::program('new Redlock\Client(str_replace("//", "//:hunter2@", $url) . "' . $tail . '");');
+            $settings = ['-d', 'zend.exception_ignore_args=0', '-d', 'zend.exception_string_param_max_len=999'];
+            $output = $this->php([...$settings, '-r', $code])->output();
+            self::assertMatchesRegularExpression("/InvalidException.*$cause.*Stack trace/s", $output);
+            self::assertStringNotContainsString('hunter2', $output);
+        }
+    }
+
+    public function testARefusalIsUnavailableAndNeverBusy(): void
+    {
+        $server = new Server(['--requirepass', 'right']);
+        $client = new Client("redis://:hunter2@127.0.0.1:$server->port");
+        $thrown = self::assertThrows(UnavailableException::class, 'password', fn () => $client->acquire('a', 1.0));
+        self::assertStringNotContainsString('hunter2', $thrown->getMessage() . print_r($client, true));
+
+        $client = new Client("unix://$server->socket.missing");
+        self::assertThrows(UnavailableException::class, 'sock.missing', fn () => $client->acquire('a', 1.0));
+    }
+
+    public function testALockCannotBeCopiedAndItsDumpHidesTheToken(): void
+    {
+        $lock = $this->client->acquire('a', 10.0);
+        self::assertThrows(InvalidException::class, 'adopt', fn () => serialize($lock));
+        self::assertThrows(\Error::class, '__clone', fn () => clone $lock);
+        self::assertStringContainsString('[name] => a', print_r($lock, true));
+        self::assertStringNotContainsString($lock->token(), print_r($lock, true));
+    }
+}

@@ -1,0 +1,99 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Redlock\Tests;
+
+use Redlock\Tests\Support\{Folder, Process, Server, Yii2TestCase};
+use Redlock\Yii2\{ConnectionUrl, LockHelper, Mutex};
+use yii\base\InvalidConfigException;
+use yii\redis\Connection;
+
+final class Yii2ConnectionTest extends Yii2TestCase
+{
+    public function testTheLoginDatabaseAndSocketAreCarriedOver(): void
+    {
+        $password = ' p@ss:/?&#%41+ ';
+        $server = new Server(['--requirepass', $password]);
+        $server->redis->auth($password);
+        $server->redis->rawCommand('ACL', 'SETUSER', 'a@pp', 'on', '>other', '~*', '+@all');
+        $tcp = ['hostname' => '127.0.0.1', 'port' => "$server->port"];
+        $this->assertSameServer($tcp + ['password' => $password, 'database' => null, 'dataTimeout' => -1]);
+        $this->assertSameServer($tcp + ['username' => 'a@pp', 'password' => 'other', 'database' => '3']);
+        $this->assertSameServer(['unixSocket' => $server->socket, 'password' => $password, 'database' => 5]);
+    }
+
+    public function testTlsIsCarriedOver(): void
+    {
+        $folder = new Folder();
+        $new = 'openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes';
+        (new Process(['sh', '-c', "$new -subj /CN=ca -keyout ca.key -out ca
+            $new -subj /CN=redis.test -CA ca -CAkey ca.key -keyout key -out cert \
+                -addext subjectAltName=DNS:redis.test -addext basicConstraints=CA:FALSE
+            cat cert key > both"], [], $folder->path))->output();
+        [$ca, $cert, $key, $both] = array_map(fn ($name) => "$folder->path/$name", ['ca', 'cert', 'key', 'both']);
+        $server = new Server(['--tls-ca-cert-file', $ca, '--tls-cert-file', $cert, '--tls-key-file', $key], tls: true);
+        $config = fn (array $identity) => [
+            'hostname' => '127.0.0.1',
+            'port' => $server->port,
+            'contextOptions' => ['ssl' => $identity + ['cafile' => $ca, 'peer_name' => 'redis.test']],
+        ];
+        $this->assertSameServer(['useSSL' => true] + $config(['local_cert' => $cert, 'local_pk' => $key]));
+        $this->assertSameServer(['scheme' => 'tls'] + $config(['local_cert' => $both, 'verify_peer' => true]));
+    }
+
+    public function testAnOutageEndsByTheComponentsTimeoutWithItsException(): void
+    {
+        $server = new Server();
+        $server->process->signal(SIGSTOP);
+        $config = ['redis' => ['hostname' => '127.0.0.1', 'port' => $server->port, 'dataTimeout' => 0.05]];
+        $calls = [
+            fn () => (new Mutex($config))->acquire('a'),
+            fn () => (new LockHelper($config))->setLock('a', 't'),
+            fn () => (new LockHelper($config))->unLock('a', 't'),
+        ];
+        foreach ($calls as $call) {
+            self::assertThrows(\yii\db\Exception::class, 'timed out', $call);
+        }
+        self::assertStringEndsWith('timeout=50ms', ConnectionUrl::of(new Connection($config['redis'])));
+    }
+
+    public function testAUrlNeedsNoRedisComponent(): void
+    {
+        \Yii::$app->clear('redis');
+        self::assertTrue((new Mutex(['url' => $this->server->url]))->acquire('a'));
+        self::assertTrue((new LockHelper(['url' => $this->server->url]))->setLock('b', 't'));
+        self::assertSame(['t', 1], [$this->redis->get('b'), count($this->redis->keys('f341c*'))]);
+    }
+
+    public function testASettingThatCannotBeCarriedOverIsRefusedByName(): void
+    {
+        $rerouted = new class extends Connection {
+            public function open(): void
+            {
+            }
+        };
+        $refused = [
+            'verify_peer' => ['useSSL' => true, 'contextOptions' => ['ssl' => ['verify_peer' => false]]],
+            'passphrase' => ['scheme' => 'tls', 'contextOptions' => ['ssl' => ['passphrase' => 'hunter2']]],
+            'bindto' => ['contextOptions' => ['socket' => ['bindto' => '127.0.0.1:0']]],
+            'scheme' => ['scheme' => 'udp'],
+            'useSSL' => ['useSSL' => true, 'unixSocket' => $this->server->socket],
+            'afterOpen' => ['on afterOpen' => fn () => null],
+            'open()' => $rerouted,
+            'yii\caching\ArrayCache' => ['class' => \yii\caching\ArrayCache::class],
+        ];
+        foreach ($refused as $name => $redis) {
+            $thrown = self::assertThrows(InvalidConfigException::class, $name, fn () => new Mutex(['redis' => $redis]));
+            self::assertStringNotContainsString('hunter2', $thrown->getMessage());
+        }
+    }
+
+    private function assertSameServer(array $config): void
+    {
+        $mutex = new Mutex(['redis' => $config]);
+        self::assertTrue($mutex->acquire('a'));
+        self::assertSame($mutex->getLock('a')->token(), $mutex->redis->get($mutex->getLock('a')->name()));
+        self::assertTrue($mutex->release('a'));
+    }
+}

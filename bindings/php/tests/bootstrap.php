@@ -1,0 +1,20 @@
+<?php
+
+declare(strict_types=1);
+
+// Child processes and php-fpm load this file too.
+require __DIR__ . '/../autoload.php';
+
+spl_autoload_register(static function (string $class): void {
+    $folders = [
+        'Redlock\\Tests\\' => __DIR__,
+        'yii\\redis\\' => getenv('YII2_REDIS_PATH') . '/src',
+        'Yiisoft\\Mutex\\' => getenv('YII3_MUTEX_PATH') . '/src',
+    ];
+    foreach ($folders as $prefix => $folder) {
+        $file = "$folder/" . strtr(substr($class, strlen($prefix)), '\\', '/') . '.php';
+        if (str_starts_with($class, $prefix) && is_file($file)) {
+            require $file;
+        }
+    }
+});
