@@ -19,6 +19,8 @@ mod lock;
 mod ffi;
 #[cfg(not(target_arch = "wasm32"))]
 mod native;
+#[cfg(target_arch = "wasm32")]
+mod wasm;
 
 pub use lock::counters::Counters;
 pub use lock::error::{Error, ErrorKind, Result};

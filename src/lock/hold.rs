@@ -168,6 +168,7 @@ impl Hold {
         errors.min_by_key(|error| error.kind() != ErrorKind::Lost).map_or(Ok(()), Err)
     }
 
+    #[cfg(not(target_arch = "wasm32"))]
     pub fn name(&self) -> &[u8] {
         self.first.name()
     }

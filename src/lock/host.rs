@@ -23,11 +23,13 @@ pub struct Request<'a> {
     /// Which of a quorum's independent servers; 0 in every other deployment.
     pub node: usize,
     /// The Cluster slot of the command's keys.
+    #[cfg_attr(target_arch = "wasm32", allow(dead_code))]
     pub slot: u16,
     pub command: &'a Cmd,
     /// The host gives up after this long, connecting included.
     pub limit: Duration,
     /// Picks the replies that count only once the replicas have the write.
+    #[cfg_attr(target_arch = "wasm32", allow(dead_code))]
     pub replicate_if: Option<fn(&Value) -> bool>,
 }
 

@@ -1,0 +1,10 @@
+export { Redlock } from './redlock.js';
+export {
+  BusyError,
+  InternalError,
+  InvalidError,
+  LostError,
+  NotSentError,
+  RedlockError,
+  UnavailableError,
+} from './errors.js';

@@ -1,0 +1,115 @@
+// A Connection over the user's node-redis client. It imports nothing from
+// node-redis, and knows its errors by their text, which bundlers leave alone.
+
+import { InvalidError, NotSentError, messageOf } from './errors.js';
+import { sharedListener } from './listeners.js';
+
+/** @import { RedisClientType as Client } from 'redis' */
+/** @import { Connection, Listener, Reply } from './api.js' */
+
+/** Blob and verbatim strings, by their RESP markers. It replaces the client's own mapping. */
+const AS_BYTES = { 36: Buffer, 61: Buffer };
+/** What node-redis says only of commands that it has not written. */
+const UNSENT = ['The command was aborted', 'The queue is full'];
+const ERROR_CODE = /^[A-Z]{2,}(?= |$)/;
+
+const onReady = sharedListener((/** @type {Client} */ client, listener) => client.on('ready', listener));
+const onEnd = sharedListener((/** @type {Client} */ client, listener) => client.on('end', listener));
+
+/** @implements {Connection} */
+class NodeRedis {
+  #client;
+
+  /** @param {Client} client */
+  constructor(client) {
+    this.#client = client;
+  }
+
+  /**
+   * @param {(string | Buffer)[]} command
+   * @param {AbortSignal} abortSignal
+   * @returns {Promise<Reply | Error>}
+   */
+  send(command, abortSignal) {
+    const client = this.#client;
+    if (!client.isOpen) throw new NotSentError('the client is closed; call its connect()');
+    if (!client.isReady) return this.#whenReady(abortSignal).then(() => this.send(command, abortSignal));
+    // These override the client's defaults. sendCommand adds no keyPrefix.
+    const options = { abortSignal, typeMapping: AS_BYTES, timeout: 0, asap: false, rejectInFlight: false };
+    /** @type {Promise<Reply>} */
+    const reply = client.sendCommand(command, options);
+    return reply.catch((error) => this.#sort(error));
+  }
+
+  /**
+   * Stands in for the client's offline queue, which is written behind each login
+   * before that is known to work. A command's fate would then be in doubt, and
+   * after a failed SELECT it would run in the wrong database.
+   * @param {AbortSignal} signal
+   * @returns {Promise<void>}
+   */
+  #whenReady(signal) {
+    return new Promise((resolve, reject) => {
+      const offline = () => reject(new NotSentError('the client is not connected'));
+      if (this.#client.options?.disableOfflineQueue || signal.aborted) return offline();
+      const stopListening = onReady(this.#client, () => {
+        stopListening();
+        resolve();
+      });
+      signal.addEventListener('abort', () => {
+        stopListening();
+        offline();
+      });
+    });
+  }
+
+  /** @param {unknown} error */
+  #sort(error) {
+    const message = messageOf(error);
+    if (UNSENT.includes(message)) throw new NotSentError(`the client could not send in time (${message})`);
+    const code = ERROR_CODE.exec(message);
+    if (!code) throw error;
+    if (this.#client.isReady) return new Error(message);
+    // It may be the login's failure rather than this command's, and quote the password.
+    throw new Error(`Redis said ${code[0]} while the client was connecting`);
+  }
+
+  /**
+   * @param {string} channel
+   * @param {Listener} listener
+   * @param {AbortSignal} signal
+   */
+  async subscribe(channel, listener, signal) {
+    const client = this.#client;
+    if (!client.isOpen) throw new Error('the client is closed');
+    // Its reconnection and ping timers would keep the process alive.
+    const socket = { ...client.options?.socket, reconnectStrategy: false, socketTimeout: undefined, signal };
+    const overrides = { socket, pingInterval: undefined, clientSideCache: undefined };
+    const subscriber = client.duplicate(/** @type {object} */ (overrides));
+    const stopListening = onEnd(client, listener.closed);
+    signal.addEventListener('abort', () => {
+      stopListening();
+      if (subscriber.isOpen) subscriber.destroy();
+    });
+    subscriber.on('error', listener.closed).unref();
+    await subscriber.connect();
+    await subscriber.subscribe(channel, listener.message);
+  }
+}
+
+/**
+ * @param {any} redis
+ * @returns {Connection}
+ */
+export function toConnection(redis) {
+  /** @param {string[]} methods */
+  const has = (...methods) => methods.every((method) => typeof redis?.[method] === 'function');
+  if (has('sendCommand', 'withTypeMapping', 'duplicate', 'unref')) return new NodeRedis(redis);
+  if (has('send')) return redis;
+  throw new InvalidError(
+    has('then')
+      ? 'the Redis client is a promise; await it first'
+      : 'the Redis client must come from createClient() of node-redis 5 or 6; ' +
+          'any other, or a Cluster, Sentinel or pool client, needs a Connection with a send method',
+  );
+}

@@ -1,0 +1,108 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { InvalidError, LostError, Redlock, UnavailableError } from 'libredlock';
+import { suspendAware } from '../src/clock.js';
+import { LONG, PATIENCE, aborted, client, open, queued, setUp, startProxy, startRedis } from './support.js';
+
+test('a holder that is cut off knows of the loss before anyone else acquires', async (t) => {
+  const { locks, port } = await setUp(t);
+  const proxy = await startProxy(t, port);
+  const { signal } = await (await open(t, proxy.url)).acquire('a', { ttl: 1000, renew: true });
+  proxy.mode = 'refuse';
+  proxy.cut();
+  await locks.acquire('a', { ttl: LONG, wait: LONG });
+  assert.ok(signal.reason instanceof LostError);
+});
+
+test('a release that Redis did not answer can be repeated', async (t) => {
+  const { locks, admin, signal } = await setUp(t, { timeout: 1500 });
+  const lock = await locks.acquire('a', { ttl: LONG });
+  signal('SIGSTOP');
+  await assert.rejects(lock.release(), UnavailableError);
+  signal('SIGCONT');
+  await lock.release();
+  assert.equal(await admin.exists('a'), 0);
+});
+
+test('a user without channel rights still gets its turn', async (t) => {
+  const { locks, admin, url } = await setUp(t);
+  await admin.aclSetUser('plain', ['on', '>secret', '~*', '+@all', 'resetchannels']);
+  const plain = await Redlock.open(await client(t, { url, username: 'plain', password: 'secret' }));
+  const holder = await locks.acquire('a', { ttl: LONG });
+  const waiter = plain.acquire('a', { ttl: LONG, wait: LONG });
+  await queued(admin, 'a', 1);
+  await holder.release();
+  assert.ok((await waiter).valid);
+});
+
+test('a quorum works without a minority, and not without a majority', async (t) => {
+  const servers = await Promise.all([1, 2, 3].map(() => startRedis(t)));
+  const clients = await Promise.all(servers.map(({ url }) => client(t, { url })));
+  const locks = await Redlock.open(clients, { timeout: PATIENCE });
+  const first = await locks.acquire('a', { ttl: LONG, fence: true });
+  const waiter = locks.acquire('a', { ttl: LONG, wait: LONG, fence: true });
+  await queued(servers[1].admin, 'a', 1);
+  await servers[0].stop();
+  await first.release();
+  const second = await waiter;
+  assert.ok(second.fence > first.fence);
+  assert.deepEqual([await clients[1].exists('a'), await clients[2].exists('a')], [1, 1]);
+
+  await servers[1].stop();
+  const hasty = await Redlock.open(clients, { timeout: 200 });
+  await assert.rejects(hasty.acquire('b', { ttl: LONG }), { name: 'UnavailableError', message: /Redis node 2/ });
+  clients.forEach((redis) => redis.destroy());
+});
+
+test('a quorum that has one server three times is refused', async (t) => {
+  const { url } = await startRedis(t);
+  const locks = await Redlock.open(await Promise.all([2, 3, 3].map((RESP) => client(t, { url, RESP }))));
+  await assert.rejects(locks.acquire('a', { ttl: LONG }), InvalidError);
+});
+
+test('a Connection that throws or answers nonsense gives no lock, and does no harm', async (t) => {
+  const { admin } = await startRedis(t);
+  let spoil;
+  const send = (command) => spoil(() => admin.sendCommand(command).catch((error) => error));
+  const locks = await Redlock.open({ send }, { timeout: PATIENCE });
+  const throwing = () => assert.fail('a bug in the adapter');
+  for (spoil of [throwing, () => undefined, () => true, () => ({}), () => [[1]], () => Promise.reject('text')]) {
+    await assert.rejects(locks.acquire('a', { ttl: LONG }), UnavailableError);
+  }
+  spoil = (real) => real();
+  await (await locks.acquire('a', { ttl: LONG })).release();
+});
+
+test('after a crash inside the module, calls reject and locks count as lost', async (t) => {
+  const { admin } = await startRedis(t);
+  const endless = [];
+  endless.push(endless);
+  const send = (command) => (command.includes('b') ? endless : admin.sendCommand(command).catch((error) => error));
+  const locks = await Redlock.open({ send }, { timeout: PATIENCE });
+  const lock = await locks.acquire('a', { ttl: LONG, renew: true });
+  const { signal } = lock;
+  await assert.rejects(locks.acquire('b', { ttl: LONG }), { name: 'InternalError' });
+  assert.ok((await aborted(signal)) instanceof LostError && !lock.valid);
+  await assert.rejects(lock.release(), { name: 'InternalError' });
+  assert.ok(await (await Redlock.open(admin)).acquire('b', { ttl: LONG }));
+});
+
+test('the clock counts suspend, and ignores a wall clock that is set', () => {
+  const at = { steady: 5, wall: 1e12, uptime: 70_003 };
+  const now = suspendAware({
+    steady: () => at.steady,
+    wall: () => at.wall,
+    uptime: () => Math.floor(at.uptime / 10) * 10,
+  });
+  const passed = (steady, wall, uptime) => {
+    const before = now();
+    Object.assign(at, { steady: at.steady + steady, wall: at.wall + wall, uptime: at.uptime + uptime });
+    return now() - before;
+  };
+  assert.equal(passed(104, 104, 104), 104);
+  assert.equal(passed(4, 3_600_000, 4), 4);
+  assert.equal(passed(4, -7_200_000, 4), 4);
+  const slept = passed(1, 30_007, 30_007);
+  assert.ok(slept >= 30_007 && slept <= 30_027, String(slept));
+  assert.equal(passed(4, 1000, 4), 4);
+});

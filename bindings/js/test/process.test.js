@@ -1,0 +1,53 @@
+// What keeps a program alive, and what it leaves in memory.
+
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { LONG, PRELUDE, queued, runProgram, setUp, subscribers } from './support.js';
+
+for (const redis of ['redis5', 'redis']) {
+  test(`${redis}: a wait keeps a program alive; renewal and the subscription do not`, async (t) => {
+    const { locks, admin, url } = await setUp(t);
+    const holder = await locks.acquire('a', { ttl: LONG });
+    const program = runProgram(
+      `${PRELUDE.replace("'redis'", `'${redis}'`)}
+      redis.unref();
+      const lock = await locks.acquire('a', { ttl: ${LONG}, wait: Infinity, renew: true });
+      console.log(lock.signal.aborted);`,
+      { REDIS_URL: url },
+    );
+    await Promise.all([queued(admin, 'a', 1), subscribers(admin, 1)]);
+    await holder.release();
+    assert.equal(await program, 'false\n');
+  });
+}
+
+test('clean-ups that cannot reach Redis do not keep a program alive', async (t) => {
+  const { url } = await setUp(t);
+  const source = `${PRELUDE}
+    const lock = await locks.acquire('a', { ttl: 10 * ${LONG} });
+    redis.destroy();
+    await lock.release().catch((error) => console.log(error.name));`;
+  assert.equal(await runProgram(source, { REDIS_URL: url }), 'UnavailableError\n');
+});
+
+test('collecting a handle neither releases its lock nor ends its renewal or its signal', async (t) => {
+  const { admin, url } = await setUp(t);
+  const source = `${PRELUDE}
+    import { setTimeout as sleep } from 'node:timers/promises';
+    let collected = 0;
+    const registry = new FinalizationRegistry(() => collected++);
+    async function drop(name, options, read) {
+      const lock = await locks.acquire(name, options);
+      registry.register(lock, name);
+      return lock[read];
+    }
+    await drop('plain', { ttl: ${LONG} });
+    await drop('renewed', { ttl: 1500, renew: true });
+    const signal = await drop('watched', { ttl: 1000 }, 'signal');
+    for (; collected < 3; await sleep(5)) gc();
+    const { renewed } = locks.counters();
+    while (!signal.aborted || locks.counters().renewed < renewed + 2) await sleep(5);
+    await redis.close();`;
+  await runProgram(source, { REDIS_URL: url });
+  assert.equal(await admin.exists('plain'), 1);
+});

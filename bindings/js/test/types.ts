@@ -1,0 +1,18 @@
+// Never run: the type checker holds the declarations to what a user would write.
+
+import { createClient, createCluster } from 'redis';
+import { createClient as createClient5 } from 'redis5';
+import { Redlock, type Connection } from 'libredlock';
+
+declare const adapter: Connection;
+const locks = await Redlock.open([createClient(), createClient5({ RESP: 3 }), adapter], { prefix: 'app:' });
+await using lock = await locks.acquire('a', { ttl: 1000, signal: AbortSignal.timeout(1) });
+export const fence: number | undefined = lock?.fence;
+export const result: string = await locks.synchronized('a', { ttl: 1000 }, async () => 'done');
+
+// @ts-expect-error: it is null when the lock is busy
+lock.release();
+// @ts-expect-error: a ttl is required
+locks.acquire('a', { wait: 1 });
+// @ts-expect-error: a Cluster client needs a Connection
+Redlock.open(createCluster({ rootNodes: [] }));

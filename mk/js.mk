@@ -1,0 +1,36 @@
+TESTS += test-js
+TEST_BUILDS += wasm
+LINTS += lint-js
+
+JS := bindings/js
+WASM_TARGET := wasm32-unknown-unknown
+NODE_MODULES := $(JS)/node_modules/.package-lock.json
+
+.PHONY: wasm
+
+# All that `npm pack` needs.
+wasm: $(JS)/redlock.wasm $(JS)/LICENSE
+
+$(JS)/redlock.wasm: Cargo.toml Cargo.lock build.rs src/lib.rs $(shell find src/lock src/wasm -type f)
+	@test -d "$$(rustc --print target-libdir --target $(WASM_TARGET))" || { \
+		echo "Rust's $(WASM_TARGET) target is missing; installing it with rustup"; \
+		rustup target add $(WASM_TARGET); }
+	cargo rustc --locked --lib --crate-type cdylib --target $(WASM_TARGET) --profile wasm --target-dir target
+	install -m 644 target/$(WASM_TARGET)/wasm/redlock.wasm $@
+
+$(JS)/LICENSE: LICENSE
+	cp $< $@
+
+$(NODE_MODULES): $(JS)/package.json $(JS)/package-lock.json
+	cd $(JS) && npm ci --no-audit --no-fund
+
+build/js/contender: $(JS)/test/contender.c | stage
+	mkdir -p $(@D)
+	$(CC) -Wall -Wextra -Werror -o $@ $< $$(pkg-config --cflags --libs redlock) -Wl,-rpath,"$(STAGE)/lib"
+
+test-js: wasm $(NODE_MODULES) build/js/contender
+	cd $(JS) && node --test --test-concurrency=2 --test-timeout=120000 --test-reporter=spec test/*.test.js
+
+lint-js: $(NODE_MODULES)
+	$(JS)/node_modules/.bin/eslint --config $(JS)/eslint.config.js --max-warnings 0 $(JS) benches/js
+	$(JS)/node_modules/.bin/tsc -p $(JS)
