@@ -15,18 +15,21 @@ import (
 
 const modulePath = "github.com/libredlock/libredlock/bindings/go"
 
-// guideCode returns the guide's Go blocks. The first is a whole program.
-func guideCode(t *testing.T) (blocks []string) {
+// The guide's first block is a whole program.
+const guide = "docs/go.md"
+
+// codeIn returns a page's Go blocks.
+func codeIn(t *testing.T, page string) (blocks []string) {
 	t.Helper()
-	guide, err := os.ReadFile("../../docs/go.md")
+	text, err := os.ReadFile("../../" + page)
 	if errors.Is(err, fs.ErrNotExist) {
-		t.Skip("docs/go.md is only in a checkout of the whole repository")
+		t.Skip(page + " is only in a checkout of the whole repository")
 	}
 	must(t, err)
-	for _, match := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(guide), -1) {
+	for _, match := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
 		blocks = append(blocks, match[1])
 	}
-	equal(t, "finding the guide's examples", len(blocks) > 1, true)
+	equal(t, "finding the examples in "+page, len(blocks) > 0, true)
 	return blocks
 }
 
@@ -35,7 +38,7 @@ func TestTheGuideShowsOnlyExamplesThatRun(t *testing.T) {
 	examples, err := os.ReadFile("example_test.go")
 	must(t, err)
 	bodies := strings.ReplaceAll(string(examples), "\n\t", "\n")
-	for _, block := range guideCode(t)[1:] {
+	for _, block := range append(codeIn(t, guide)[1:], codeIn(t, "README.md")...) {
 		if !strings.Contains(bodies, block) {
 			t.Errorf("example_test.go lacks:\n%s", block)
 		}
@@ -52,7 +55,7 @@ type project struct {
 func newProject(t *testing.T, env ...string) *project {
 	t.Parallel()
 	p := &project{t, t.TempDir(), append(env, "GOPROXY=off", "GOWORK=off", "GOFLAGS=-modcacherw")}
-	must(t, os.WriteFile(filepath.Join(p.folder, "main.go"), []byte(guideCode(t)[0]), 0o644))
+	must(t, os.WriteFile(filepath.Join(p.folder, "main.go"), []byte(codeIn(t, guide)[0]), 0o644))
 	p.run("go", "mod", "init", "app")
 	return p
 }

@@ -65,18 +65,9 @@ git -C repository -c user.name=test -c user.email=test@localhost -c commit.gpgsi
 cargo new -q --vcs none app
 cd app
 cargo add -q libredlock --git "file://$SCRATCH/repository"
-cat >src/main.rs <<'RUST'
-use std::time::Duration;
-
-fn main() -> Result<(), redlock::Error> {
-    let client = redlock::Client::open(&std::env::args().nth(1).expect("a URL"))?;
-    let lock = client.acquire("order:42", Duration::from_secs(10), Duration::from_secs(2))?;
-    println!("holding {}", String::from_utf8_lossy(lock.name()));
-    lock.release()
-}
-RUST
+awk '/^```/ { inside = $0 == "```rust"; next } inside' "$checkout/docs/rust.md" >src/main.rs
 cargo build -q --target-dir "$checkout/target/user"
-locks "$checkout/target/user/debug/app"
-ok rust_uses_the_crate_from_a_git_url
+[[ $(REDLOCK_URL=$REDIS_URL "$checkout/target/user/debug/app") == "shipping with fence Some("* ]]
+ok the_rust_guides_program_runs_with_the_crate_from_a_git_url
 
 echo "$passed passed, 0 failed"

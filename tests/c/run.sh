@@ -46,7 +46,7 @@ the_poll_example_runs() {
 # A block without `main` is the body of one that has a `client`. Its output must
 # be that of its `prints:` comments.
 the_examples_in_the_manual_run() {
-    sed "s|redis://127.0.0.1:6379|$REDIS_URL|" docs/c.md | awk -v to="$SCRATCH/manual" '
+    sed "s|redis://127.0.0.1:6379|$REDIS_URL|" docs/c.md README.md | awk -v to="$SCRATCH/manual" '
         /^```/ { file = $0 == "```c" ? to NR ".c" : ""; next }
         file { print > file }'
     for block in "$SCRATCH"/manual*.c; do

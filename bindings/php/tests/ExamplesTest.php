@@ -46,7 +46,7 @@ final class ExamplesTest extends TestCase
 
     public static function blocks(): iterable
     {
-        foreach (['php.md', 'yii.md'] as $page) {
+        foreach (['php.md', 'yii.md', 'migrating.md', '../README.md'] as $page) {
             foreach (Manual::blocks($page, 'php') as $index => $code) {
                 yield "$page, block $index" => [$page, $code];
             }
