@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { bytes, checkOptions, flag, millis, optionalBytes, optionalCount, optionalMillis, wrongType } from './arguments.js';
 import { now } from './clock.js';
 import { Engine } from './engine.js';
-import { BusyError, InternalError, InvalidError, messageOf } from './errors.js';
+import { BusyError, InternalError, InvalidError, UnavailableError, messageOf } from './errors.js';
 import { sharedListener } from './listeners.js';
 import { Lock } from './lock.js';
 import { compile } from './module.js';
@@ -91,7 +91,10 @@ export class Redlock {
       await lock[Symbol.asyncDispose]().catch(() => {});
       throw error;
     }
-    await lock[Symbol.asyncDispose]();
+    await lock[Symbol.asyncDispose]().catch((error) => {
+      // The lease covered the work, and the module retries the release.
+      if (!(error instanceof UnavailableError)) throw error;
+    });
     return result;
   }
 

@@ -55,7 +55,7 @@ for (const [version, redis] of [[5, redis5], [6, redis6]]) {
       proxy.mode = 'pass';
       await eventually(() => user.isReady);
       await user.ping();
-      assert.doesNotMatch(proxy.sent, /late/);
+      assert.doesNotMatch(proxy.sent, /^late$/m);
       assert.equal(locks.counters().errors, 1);
     });
 
@@ -67,7 +67,7 @@ for (const [version, redis] of [[5, redis5], [6, redis6]]) {
       await assert.rejects(locks.acquire('late', { ttl: LONG }), { name: 'UnavailableError' });
       proxy.sockets.forEach((socket) => socket.resume());
       await Promise.all([flood, user.ping()]);
-      assert.ok(!proxy.sent.includes('late'));
+      assert.ok(!proxy.sent.includes('\r\nlate\r\n'));
     });
 
     test('without an offline queue a call fails at once, and works after the reconnection', async (t) => {

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { InvalidError, LostError, Redlock, UnavailableError } from 'libredlock';
 import { suspendAware } from '../src/clock.js';
-import { LONG, PATIENCE, aborted, client, open, queued, setUp, startProxy, startRedis } from './support.js';
+import { LONG, PATIENCE, aborted, client, eventually, open, queued, setUp, startProxy, startRedis } from './support.js';
 
 test('a holder that is cut off knows of the loss before anyone else acquires', async (t) => {
   const { locks, port } = await setUp(t);
@@ -22,6 +22,17 @@ test('a release that Redis did not answer can be repeated', async (t) => {
   signal('SIGCONT');
   await lock.release();
   assert.equal(await admin.exists('a'), 0);
+});
+
+test('synchronized gives the result of work that its lease covered, though the release fails', async (t) => {
+  const { locks, admin, signal } = await setUp(t, { timeout: 1500 });
+  const work = () => {
+    signal('SIGSTOP');
+    return 'done';
+  };
+  assert.equal(await locks.synchronized('a', { ttl: LONG }, work), 'done');
+  signal('SIGCONT');
+  await eventually(async () => (await admin.exists('a')) === 0);
 });
 
 test('a user without channel rights still gets its turn', async (t) => {

@@ -12,6 +12,8 @@ use Redlock\Internal\Options;
 use Redlock\Internal\Request;
 use Redlock\Internal\Status;
 
+use function strlen;
+
 /**
  * The way to one Redis deployment. Clients with the same URL share a connection,
  * which the process keeps across requests. Times are seconds.

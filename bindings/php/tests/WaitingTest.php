@@ -62,7 +62,11 @@ final class WaitingTest extends TestCase
     {
         $worker = $this->spawn(<<<'PHP'
             $cycle = function (int $n) use ($client) {
-                $client->acquire("lock:$n", 600, wait: $n % 2, renew: $n % 3 === 0)->release();
+                $owner = $n % 5 === 0 ? 'me' : null;
+                $lock = $client->acquire("lock:$n", 600, wait: $n % 2, renew: $n % 3 === 0, owner: $owner);
+                $client->acquire("lock:$n", 600);
+                $lock->extend(600);
+                $lock->release();
             };
             array_map($cycle, [0, 1]);
             pcntl_async_signals(true);
@@ -74,7 +78,7 @@ final class WaitingTest extends TestCase
                 }
             });
             echo "ready\n";
-            for ($n = $thrown = 0; $thrown < 500; $n++) {
+            for ($n = $thrown = 0; $thrown < 2000; $n++) {
                 try {
                     $armed = true;
                     $cycle($n);

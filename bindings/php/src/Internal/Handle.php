@@ -12,6 +12,9 @@ use FFI\CData;
  *
  * PHP runs signal handlers and time limits only after a call or a jump. Neither
  * may come between reading a pointer that a handler could free, and using it.
+ * Nor may a built-in or C function's result, or a `??`, be an argument: PHP 8.2
+ * crashes if a handler throws just before it is passed. An imported strlen is
+ * compiled in, and is no call.
  *
  * @internal
  */
@@ -55,7 +58,8 @@ class Handle
             if ($status === Status::OK || $status === $expected || $status === Status::PENDING) {
                 return $status;
             }
-            throw Status::exception($status, $ffi->redlock_error_message($error->cell[0]));
+            $message = $ffi->redlock_error_message($error->cell[0]);
+            throw Status::exception($status, $message);
         } finally {
             $error->free();
         }

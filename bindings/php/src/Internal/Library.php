@@ -38,7 +38,8 @@ final class Library
     public static function cell(): CData
     {
         $ffi = self::$ffi ?? self::ffi();
-        return $ffi->new(self::$cell ??= $ffi->type('redlock_cell'));
+        $type = self::$cell ??= $ffi->type('redlock_cell');
+        return $ffi->new($type);
     }
 
     /** Room for one bool. */

@@ -22,7 +22,9 @@ final class Millis
         if (!is_finite($seconds)) {
             throw new InvalidException("the $what is $seconds; it must be a finite number of seconds");
         }
-        return (int) round(max(-self::FAR, min($seconds * 1000, self::FAR)));
+        $millis = min($seconds * 1000, self::FAR);
+        $millis = max($millis, -self::FAR);
+        return (int) round($millis);
     }
 
     public static function ofWait(float $seconds): int

@@ -6,6 +6,8 @@ namespace Redlock\Internal;
 
 use Redlock\InvalidException;
 
+use function strlen;
+
 /**
  * The choices of one acquire, as Client::acquire describes them.
  *

@@ -81,7 +81,8 @@ final class Request
 
     private static function watch(): void
     {
-        if (!in_array(self::PROTOCOL, stream_get_wrappers(), true)) {
+        $wrappers = stream_get_wrappers();
+        if (!in_array(self::PROTOCOL, $wrappers, true)) {
             stream_wrapper_register(self::PROTOCOL, self::class);
         }
         $watcher = fopen(self::PROTOCOL . '://', 'r');
