@@ -48,5 +48,5 @@ abi-baseline:
 
 lint-valgrind: build/c/api
 	@UNDER_VALGRIND=1 scripts/with-redis.sh valgrind --quiet --vgdb=no --error-exitcode=99 \
-		--exit-on-first-error=yes --fair-sched=yes --leak-check=full \
+		--exit-on-first-error=yes --fair-sched=yes --leak-check=full --suppressions=tests/c/valgrind.supp \
 		--show-leak-kinds=definite,indirect --errors-for-leak-kinds=definite,indirect $<

@@ -1,6 +1,6 @@
 <?php
 
-/** Prints redlock.h as a PHP class, so that the type checker can check each call into C. */
+/** Prints FFI as it is with redlock.h loaded, so that the type checker can check each call into C. */
 
 declare(strict_types=1);
 
@@ -13,7 +13,20 @@ $type = static fn (string $declaration): string => match (true) {
     default => 'int',
 };
 
-echo "<?php\nnamespace Redlock\\Internal;\nabstract class Abi {\n";
+echo <<<'PHP'
+    <?php
+    namespace FFI {
+        /** @implements \ArrayAccess<int, ?CData> */
+        abstract class CData implements \ArrayAccess {}
+    }
+    namespace {
+    abstract class FFI {
+    public static function cdef(string $code = '', ?string $lib = null): FFI {}
+    public static function string(FFI\CData $pointer, int $size): string {}
+    abstract public function new(FFI\CType|string $type): FFI\CData;
+    abstract public function type(string $type): FFI\CType;
+
+    PHP;
 preg_match_all('/^ +(REDLOCK_\w+) =/m', $header, $constants);
 foreach ($constants[1] as $name) {
     echo "public int \$$name;\n";
@@ -26,4 +39,4 @@ foreach ($functions as $function) {
     }
     echo "abstract public function $function[2](", implode(', ', $parameters), "): {$type($function[1])};\n";
 }
-echo "}\n";
+echo "}}\n";

@@ -4,8 +4,10 @@
 
 declare(strict_types=1);
 
+$yii = getenv('YII2_PATH') ?: exit("Set YII2_PATH to the folder that holds Yii.php.\n");
+
 require __DIR__ . '/../../bindings/php/autoload.php';
-require (getenv('YII2_PATH') ?: exit("Set YII2_PATH to the folder that holds Yii.php.\n")) . '/Yii.php';
+require "$yii/Yii.php";
 require __DIR__ . '/StockController.php';
 
 $data = getenv('SHOP_DATA') ?: sys_get_temp_dir();

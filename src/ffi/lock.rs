@@ -1,7 +1,8 @@
 //! Acquiring, and the handle.
 
-use std::ffi::c_char;
+use std::ffi::{OsStr, c_char};
 use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
 
 use once_cell::race::OnceBox;
 
@@ -154,6 +155,22 @@ pub extern "C" fn redlock_lock_check(
 #[unsafe(no_mangle)]
 pub extern "C" fn redlock_lock_detach(lock: Option<&redlock_lock>) {
     quietly(|| lock.iter().for_each(|this| this.lock.detach()));
+}
+
+/// Stops renewal within a second once there is no file at `path`. It is for a host
+/// that may end a request without running any code, but deletes its temporary files.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn redlock_lock_renew_while(
+    lock: Option<&redlock_lock>,
+    path: *const c_char,
+    path_len: usize,
+    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
+) -> redlock_status {
+    run(error, || {
+        // SAFETY: the header asks for NULL or that many readable bytes.
+        let path = unsafe { bytes("path", path, path_len) }?;
+        required("lock", lock)?.lock.renew_while(OsStr::from_bytes(path).into())
+    })
 }
 
 /// Frees the handle. If the lock is still held and not detached, it releases it first.

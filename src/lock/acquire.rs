@@ -37,7 +37,7 @@ pub struct Grant {
 pub struct Deadlines {
     pub wait_until: Moment,
     /// When its last request must have ended.
-    end: Moment,
+    pub end: Moment,
 }
 
 impl Deadlines {
@@ -69,7 +69,9 @@ struct Attempts<'a> {
     ticket: u64,
     /// The last rank in the queue, and since when.
     rank: Option<(u64, Moment)>,
-    failing_since: Option<Moment>,
+    /// Its last attempt found Redis away.
+    failing: bool,
+    splits: u32,
 }
 
 /// Acquires one name. `token` is the handle's, if it already has one.
@@ -103,7 +105,8 @@ pub async fn acquire(
         time,
         ticket: 0,
         rank: None,
-        failing_since: None,
+        failing: false,
+        splits: 0,
     };
     let result = attempts.run().await;
     // While Redis answers, leave before returning: the process may exit next.
@@ -122,7 +125,7 @@ pub async fn acquire(
 
 impl Attempts<'_> {
     async fn run(&mut self) -> Result<Grant> {
-        let (mut cue, mut splits) = (Cue::Check, 0);
+        let mut cue = Cue::Check;
         loop {
             let permit = match cue {
                 Cue::Called => None,
@@ -135,10 +138,7 @@ impl Attempts<'_> {
             // Boxed, so that a sleeping waiter does not carry a request's state.
             let error = match Box::pin(self.attempt()).await {
                 Ok(grant) => {
-                    // No message came for this waiter, so none may come for the next.
-                    if let (Cue::Check, Some(seat)) = (cue, &self.seat) {
-                        seat.check_at(Moment::ZERO);
-                    }
+                    self.seat.as_ref().inspect(|seat| seat.note_grant(cue));
                     return Ok(grant);
                 }
                 Err(error) => error,
@@ -151,12 +151,11 @@ impl Attempts<'_> {
                 Some(seat) if worth_waiting => cue = seat.wait(error, self.time.wait_until).await?,
                 None if error.kind() == ErrorKind::Busy
                     && self.claim.was_granted()
-                    && splits < SPLIT_RETRIES
+                    && self.splits < SPLIT_RETRIES
                     && now + GRACE < self.time.end =>
                 {
-                    splits += 1;
                     Box::pin(self.step_back()).await?;
-                    let jitter = self.locker.host.random()? % (2000 << splits);
+                    let jitter = self.locker.host.random()? % (2000 << self.splits);
                     self.locker.host.sleep(Duration::from_micros(jitter as u64)).await;
                 }
                 _ => return Err(error),
@@ -165,8 +164,8 @@ impl Attempts<'_> {
     }
 
     fn overloaded(&self) -> Error {
-        match (self.rank, self.failing_since) {
-            (Some(_), None) => Error::busy(self.claim.keys.name()),
+        match (self.rank, self.failing) {
+            (Some(_), false) => Error::busy(self.claim.keys.name()),
             _ => Error::unavailable(
                 Outlook::Outage,
                 "timed out behind this client's other requests; Redis is slow or overloaded",
@@ -178,16 +177,17 @@ impl Attempts<'_> {
     /// reached Redis is told at once.
     fn is_worth_waiting(&mut self, error: &Error, now: Moment) -> bool {
         if error.kind() == ErrorKind::Busy {
-            self.failing_since = None;
+            self.failing = false;
             return true;
         }
         let passing = match error.outlook {
             Outlook::Permanent => false,
-            Outlook::Outage => self.rank.is_some() || self.failing_since.is_some(),
+            Outlook::Outage => self.rank.is_some() || self.failing,
             Outlook::Transition => true,
         };
         let patience = MAX_OUTAGE + self.locker.settings.restart_guard.unwrap_or_default();
-        passing && now < *self.failing_since.get_or_insert(now) + patience
+        self.failing = passing;
+        passing && now < self.seat.as_ref().and_then(Seat::outage_began).unwrap_or(now) + patience
     }
 
     fn bid(&self) -> Bid {
@@ -195,6 +195,7 @@ impl Attempts<'_> {
             ttl: self.want.ttl,
             fence: self.want.fence,
             ticket: self.seat.as_ref().map(|_| self.ticket),
+            splits: self.splits,
             deadline: self.time.request(self.locker),
         }
     }
@@ -293,7 +294,7 @@ impl Attempts<'_> {
         );
         // What this fails to release goes to the janitor with the old claim.
         let _ = old.release(bid.deadline, bid.ticket.map(|_| (next.clone(), bid))).await;
-        self.claim = next;
+        (self.claim, self.splits) = (next, self.splits.saturating_add(1));
         Ok(())
     }
 }

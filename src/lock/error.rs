@@ -61,6 +61,13 @@ impl Error {
         Self::new(ErrorKind::Lost, format!("lock {} is not held: {why}", quoted(name)))
     }
 
+    pub(crate) fn restarted(millis_left: i64) -> Self {
+        let message = format!(
+            "a server restarted recently, and restart_guard keeps it from granting locks for {millis_left} ms more"
+        );
+        Self::unavailable(Outlook::Transition, message)
+    }
+
     /// Which kind of failure this is.
     pub fn kind(&self) -> ErrorKind {
         self.kind

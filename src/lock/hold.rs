@@ -7,14 +7,13 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::acquire::{Deadlines, acquire};
-use super::adopt::adopt;
+use super::adopt::{adopt, check_token};
 use super::error::{Error, ErrorKind, Outlook, Result, quoted};
 use super::guard;
-
 use super::keys::Keys;
 use super::lease::{Handle, Lease};
 use super::locker::Locker;
-use super::options::{Mode, Options, Ttl, Want, check_token};
+use super::options::{Mode, Options, Ttl, Want};
 
 /// How often an acquire starts, if it keeps losing names that it already had.
 const MAX_ROUNDS: u32 = 3;
@@ -104,7 +103,10 @@ impl Hold {
     async fn fill(&mut self, want: &Want, time: Deadlines) -> Result<()> {
         let mut re_entered = false;
         for keys in &want.names {
-            self.leases.last().inspect(|lease| lease.renew_for(self.handle, Some(Duration::MAX)));
+            if let Some(lease) = self.leases.last() {
+                let to_the_end = time.end.saturating_sub(self.locker.host.now());
+                lease.renew_for(self.handle, Some(to_the_end.saturating_add(want.ttl.get())));
+            }
             if self.re_enter(keys, want)? {
                 re_entered = true;
                 continue;
@@ -117,6 +119,16 @@ impl Hold {
         let several = self.leases.len() > 1;
         if several || want.renew_for.is_some() {
             self.leases.iter().for_each(|lease| lease.renew_for(self.handle, want.renew_for));
+        }
+        if several && want.renew_for.is_some() {
+            // The other names are no use once one is lost.
+            let (handle, all) =
+                (self.handle, Vec::from_iter(self.leases.iter().map(Arc::downgrade)));
+            self.on_loss(move |_| {
+                all.iter()
+                    .filter_map(Weak::upgrade)
+                    .for_each(|lease| lease.renew_for(handle, None));
+            });
         }
         if several || re_entered {
             let deadline = time.request(&self.locker);
@@ -212,6 +224,11 @@ impl Hold {
     /// Stops renewal, and lets the lock outlive this handle.
     pub fn detach(&self) {
         self.leases.iter().for_each(|lease| lease.detach(self.handle));
+    }
+
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn stop_renewal(&self) {
+        self.leases.iter().for_each(|lease| lease.renew_for(self.handle, None));
     }
 
     /// Whether dropping this handle would release a lock that is still valid.

@@ -81,6 +81,11 @@ pub trait Host: Send + Sync {
     #[cfg(not(target_arch = "wasm32"))]
     fn shards(&self, node: usize) -> Vec<u16>;
 
+    /// Which of its node's masters has `slot`, as a number that tells them apart.
+    fn shard_of(&self, _slot: u16) -> u16 {
+        0
+    }
+
     fn now(&self) -> Moment;
 
     fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()>;

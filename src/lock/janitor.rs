@@ -1,6 +1,6 @@
 //! Releases, in the background, what a failed or cancelled call may have left.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -26,61 +26,64 @@ pub struct Leftover {
     pub repeats: u32,
 }
 
-/// One node's leftovers, and one job at most that works through them.
+/// A node, and one of its masters. A silent one must not hold up the others.
+type Lane = (usize, u16);
+
+/// Each lane has one job that works through its leftovers, and ends with it.
 #[derive(Default)]
-pub struct Janitor(Mutex<State>);
+pub struct Janitor(Mutex<BTreeMap<Lane, State>>);
 
 #[derive(Default)]
 struct State {
     leftovers: VecDeque<Leftover>,
-    working: bool,
     failing: bool,
 }
 
 impl Janitor {
     pub fn is_making_progress(&self) -> bool {
-        let state = guard(&self.0);
-        state.working && !state.failing
+        guard(&self.0).values().any(|state| !state.failing)
     }
 }
 
 impl Locker {
     pub(super) fn clean_up(self: &Arc<Self>, node: usize, leftover: Leftover) {
-        let mut state = guard(&self.janitors[node].0);
-        state.leftovers.push_back(leftover);
-        if !std::mem::replace(&mut state.working, true) {
-            drop(state);
-            self.sweep_after(Duration::ZERO, node);
+        let lane = (node, self.host.shard_of(leftover.release.slot));
+        let mut lanes = guard(&self.janitor.0);
+        let idle = !lanes.contains_key(&lane);
+        lanes.entry(lane).or_default().leftovers.push_back(leftover);
+        drop(lanes);
+        if idle {
+            self.sweep_after(Duration::ZERO, lane);
         }
     }
 
-    fn sweep_after(self: &Arc<Self>, pause: Duration, node: usize) {
-        self.host.schedule(self.host.now() + pause, Box::pin(self.clone().sweep(node)));
+    fn sweep_after(self: &Arc<Self>, pause: Duration, lane: Lane) {
+        self.host.schedule(self.host.now() + pause, Box::pin(self.clone().sweep(lane)));
     }
 
-    async fn sweep(self: Arc<Self>, node: usize) {
-        let janitor = &self.janitors[node].0;
+    async fn sweep(self: Arc<Self>, lane: Lane) {
         loop {
             let batch: Vec<Leftover> = {
-                let mut state = guard(janitor);
-                if state.leftovers.is_empty() {
-                    *state = State::default();
+                let mut lanes = guard(&self.janitor.0);
+                let leftovers = &mut lanes.entry(lane).or_default().leftovers;
+                if leftovers.is_empty() {
+                    lanes.remove(&lane);
                     return;
                 }
-                let size = state.leftovers.len().min(BATCH);
-                state.leftovers.drain(..size).collect()
+                leftovers.drain(..leftovers.len().min(BATCH)).collect()
             };
-            let tries = batch.into_iter().map(|leftover| self.try_release(node, leftover));
+            let tries = batch.into_iter().map(|leftover| self.try_release(lane.0, leftover));
             let failed: Vec<Leftover> = join_all(tries).await.into_iter().flatten().collect();
 
-            let mut state = guard(janitor);
+            let mut lanes = guard(&self.janitor.0);
+            let state = lanes.entry(lane).or_default();
             state.failing = !failed.is_empty();
             if state.failing {
                 let now = self.host.now();
                 state.leftovers.extend(failed);
                 state.leftovers.retain(|leftover| leftover.give_up > now);
-                drop(state);
-                return self.sweep_after(PAUSE, node);
+                drop(lanes);
+                return self.sweep_after(PAUSE, lane);
             }
         }
     }

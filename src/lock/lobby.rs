@@ -46,8 +46,9 @@ impl Bell {
 struct Room {
     seats: BTreeMap<u64, Arc<Bell>>,
     check_at: Moment,
-    /// Why the latest request of any of them failed, unless the lock was just busy.
-    outage: Option<Error>,
+    /// Why the latest request of any of them failed, unless the lock was just
+    /// busy, and since when they have been failing.
+    outage: Option<(Error, Moment)>,
 }
 
 impl Room {
@@ -80,12 +81,13 @@ impl Lobby {
 
     /// Takes a message from the channel. It is only a hint, so any will do.
     pub fn deliver(&self, message: &[u8]) {
-        let seat = str::from_utf8(message).ok().and_then(|text| text.parse().ok());
-        if let Some(seat) = seat
-            && let Some(bell) = guard(&self.state).bells.get(&seat)
-        {
-            bell.ring(Cue::Called);
+        if let Some(seat) = str::from_utf8(message).ok().and_then(|text| text.parse().ok()) {
+            self.ring(seat, Cue::Called);
         }
+    }
+
+    pub(super) fn ring(&self, seat: u64, cue: Cue) {
+        guard(&self.state).bells.get(&seat).inspect(|bell| bell.ring(cue));
     }
 
     /// Says that a subscription began or ended, so messages may have been missed.
@@ -137,6 +139,19 @@ impl<'a> Seat<'a> {
         });
     }
 
+    pub fn outage_began(&self) -> Option<Moment> {
+        self.in_room(|room, _| room.outage.as_ref().map(|(_, began)| *began))
+    }
+
+    /// Says that the attempt on `cue` got the lock.
+    pub fn note_grant(&self, cue: Cue) {
+        self.in_room(|room, _| room.outage = None);
+        // No message came for this waiter, so none may come for the next.
+        if cue == Cue::Check {
+            self.check_at(Moment::ZERO);
+        }
+    }
+
     /// Redis had dropped this waiter, so it has dropped those behind it too.
     pub fn recall_others(&self) {
         self.in_room(|room, first| {
@@ -149,16 +164,20 @@ impl<'a> Seat<'a> {
     /// Waits after the failed attempt `last` until there is a reason to ask Redis
     /// again. At the deadline it gives the room's latest news as the error.
     pub async fn wait(&mut self, last: Error, deadline: Moment) -> Result<Cue, Error> {
-        self.waiting_since.get_or_insert_with(|| self.locker.host.now());
-        let outage = Some(last).filter(|error| error.kind() != ErrorKind::Busy);
+        let start = self.locker.host.now();
+        self.waiting_since.get_or_insert(start);
+        let outage =
+            (last.kind() != ErrorKind::Busy).then(|| (last, self.outage_began().unwrap_or(start)));
         // Its failed request may have won the lock, which no other waiter can find out.
-        let retry_at = outage.as_ref().map_or(Moment::MAX, |_| self.locker.host.now() + RECHECK);
+        let retry_at = outage.as_ref().map_or(Moment::MAX, |_| start + RECHECK);
         self.in_room(|room, _| room.outage = outage);
         loop {
             let now = self.locker.host.now();
             if now >= deadline {
                 let outage = self.in_room(|room, _| room.outage.clone());
-                return Err(outage.unwrap_or_else(|| Error::busy(self.keys.name())));
+                return Err(
+                    outage.map_or_else(|| Error::busy(self.keys.name()), |(error, _)| error)
+                );
             }
             match self.bell.cue.swap(0, SeqCst) {
                 cue if cue == Cue::Called as u8 => return Ok(Cue::Called),

@@ -36,6 +36,13 @@ pub struct Settings {
     pub restart_guard: Option<Duration>,
 }
 
+impl Settings {
+    /// The restart guard as the scripts take it.
+    pub(super) fn guard_millis(&self) -> u64 {
+        self.restart_guard.unwrap_or_default().as_millis() as u64
+    }
+}
+
 /// The leases that may be re-entered, by owner and name.
 type Owners = BTreeMap<(Vec<u8>, Arc<Keys>), Weak<Lease>>;
 
@@ -44,7 +51,7 @@ pub struct Locker {
     pub(super) host: Arc<dyn Host>,
     pub(super) lobby: Arc<Lobby>,
     pub(super) quorum: Quorum,
-    pub(super) janitors: Vec<Janitor>,
+    pub(super) janitor: Janitor,
     pub(super) gate: Semaphore,
     pub(super) owners: Mutex<Owners>,
     pub(super) tallies: Tallies,
@@ -63,7 +70,7 @@ impl Locker {
         Ok(Self {
             lobby: Arc::new(Lobby::new(host.random()?)),
             quorum: Quorum::new(settings.nodes),
-            janitors: (0..settings.nodes).map(|_| Janitor::default()).collect(),
+            janitor: Janitor::default(),
             gate: Semaphore::new(GATE),
             owners: Mutex::default(),
             tallies: Tallies::default(),
@@ -82,7 +89,7 @@ impl Locker {
 
     /// Whether clean-ups are under way that a process should not exit before.
     pub fn is_tidying(&self) -> bool {
-        self.janitors.iter().any(Janitor::is_making_progress) || self.quorum.has_stragglers()
+        self.janitor.is_making_progress() || self.quorum.has_stragglers()
     }
 
     pub(super) fn new_id(&self) -> Result<Vec<u8>> {

@@ -86,6 +86,11 @@ impl Options {
         if other || !self.also.is_empty() {
             return Err(Error::invalid("adopt takes only the options renew and max hold"));
         }
+        if let Some(max_hold) = self.max_hold.filter(|&max_hold| max_hold < MIN_TTL) {
+            return Err(Error::invalid(format!(
+                "the max hold is {max_hold:?}; it must be 10 ms or more"
+            )));
+        }
         Ok(self.renewal())
     }
 }
@@ -136,13 +141,6 @@ pub enum Mode {
     Shared {
         limit: u32,
     },
-}
-
-pub fn check_token(token: &[u8]) -> Result<()> {
-    if token.starts_with(b"redlock:shared:") || token.starts_with(b"redlock:next:") {
-        return Err(Error::invalid("a token cannot start with redlock:shared: or redlock:next:"));
-    }
-    check_size("token", token)
 }
 
 /// A validated acquire.
@@ -200,7 +198,13 @@ impl Want {
             Some(_) => return Err(Error::invalid(format!("the limit must be 1 to {MAX_LIMIT}"))),
         };
         if let Some(token) = &options.token {
-            check_token(token)?;
+            check_size("token", token)?;
+            // A late release by the token's first hold would free this one.
+            if token.starts_with(b"redlock:") {
+                return Err(Error::invalid(
+                    "a token of the caller's cannot start with redlock:; to take over a lock, adopt it",
+                ));
+            }
             if options.shared {
                 return Err(Error::invalid("a shared hold cannot take a token of the caller's"));
             }

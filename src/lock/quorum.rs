@@ -76,8 +76,9 @@ impl Quorum {
 /// How long a vote that is not yet certain waits for silent nodes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Patience {
-    /// Once a majority has answered, only a little longer.
-    Brief,
+    /// Once a majority has answered, only a little longer. That doubles with each
+    /// split vote, which a distant node might have decided.
+    Brief { splits: u32 },
     /// Until the outcome is certain.
     Full,
     /// Certain or not, for every node that is not much slower than the majority.
@@ -185,14 +186,15 @@ impl Locker {
             let Some((node, result)) = next else { break };
             silent.retain(|&other| other != node);
             tally.record(result, is_yes);
-            let enough = match patience {
-                Patience::Brief => tally.quorate(),
-                Patience::Most => tally.carried() || tally.defeated(),
-                Patience::Full | Patience::All => false,
+            let (enough, doublings) = match patience {
+                Patience::Brief { splits } => (tally.quorate(), splits.min(3)),
+                Patience::Most => (tally.carried() || tally.defeated(), 0),
+                Patience::Full | Patience::All => (false, 0),
             };
             if enough && cutoff.is_none() {
                 let now = self.host.now();
-                cutoff = Some(now + Duration::from_millis(50).max((now - started) * 2));
+                cutoff =
+                    Some(now + Duration::from_millis(50 << doublings).max((now - started) * 2));
             }
         }
 

@@ -41,7 +41,7 @@ impl Locker {
                 replicate_if: command.replicate_if,
             };
             let reply = self.host.send(request).await;
-            if !reply.as_ref().is_err_and(Fault::is_unanswered) {
+            if !reply.as_ref().is_err_and(Fault::is_in_doubt) {
                 doubt.0.fetch_sub(1, SeqCst);
             }
             if reply.is_ok() && self.settings.nodes > 1 {
@@ -118,8 +118,10 @@ pub fn unexpected() -> Error {
 }
 
 impl Fault {
-    fn is_unanswered(&self) -> bool {
+    /// The command may have run, or some of it.
+    fn is_in_doubt(&self) -> bool {
         matches!(self.kind, FaultKind::Dropped | FaultKind::TimedOut)
+            || STOPPED_HALFWAY.iter().any(|text| self.says(text))
     }
 
     /// Searches the whole text, since Redis 6.2 wraps the errors of a script.
@@ -136,6 +138,10 @@ const ACL: &str = "Redis denies scripting, a command or a key that locks need; \
 
 const PASSWORD: &str = "Redis needs a password; put it in the URL, as in redis://:password@host";
 
+const MIGRATING: &str = "the lock's Cluster slot is being migrated";
+/// In a migrating slot, a script is stopped when it touches a key that it has emptied.
+const STOPPED_HALFWAY: [&str; 2] = ["non local key", "during rehashing of the slot"];
+
 /// Parts of Redis's error replies, and what each means to a user of locks.
 const REFUSALS: &[(&str, Outlook, &str)] = &[
     ("NOPERM", Outlook::Permanent, ACL),
@@ -145,6 +151,11 @@ const REFUSALS: &[(&str, Outlook, &str)] = &[
         "unknown command",
         Outlook::Permanent,
         "scripting is disabled on this server; locks need EVAL and EVALSHA",
+    ),
+    (
+        "command called from",
+        Outlook::Permanent,
+        "the server has disabled a command that locks need, such as TIME for a fence",
     ),
     ("NOAUTH", Outlook::Permanent, PASSWORD),
     ("unauthenticated", Outlook::Permanent, PASSWORD),
@@ -158,7 +169,9 @@ const REFUSALS: &[(&str, Outlook, &str)] = &[
     ("LOADING", Outlook::Transition, "Redis is starting"),
     ("MASTERDOWN", Outlook::Transition, "the master is down"),
     ("CLUSTERDOWN", Outlook::Transition, "the Cluster is down"),
-    ("TRYAGAIN", Outlook::Transition, "the lock's Cluster slot is being migrated"),
+    ("TRYAGAIN", Outlook::Transition, MIGRATING),
+    (STOPPED_HALFWAY[0], Outlook::Transition, MIGRATING),
+    (STOPPED_HALFWAY[1], Outlook::Transition, MIGRATING),
 ];
 
 impl From<Fault> for Error {

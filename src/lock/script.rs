@@ -21,14 +21,14 @@ macro_rules! scripts {
 }
 
 scripts! {
-    ACQUIRE = "state", "queue", "acquire";
+    ACQUIRE = "state", "queue", "restart", "acquire";
     RELEASE = "state", "queue", "release";
     RELEASE_PLAIN = "release_plain";
     EXTEND = "state", "extend";
     SHORTEN = "state", "queue", "shorten";
     CHECK = "state", "check";
     RAISE_FENCE = "state", "raise_fence";
-    ADOPT = "state", "adopt";
+    ADOPT = "state", "restart", "adopt";
 }
 
 #[cfg(not(target_arch = "wasm32"))]

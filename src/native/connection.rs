@@ -75,12 +75,20 @@ impl Endpoint {
             heard_at_ms: AtomicU64::new(now_ms()),
         };
 
-        let Access { login, db, .. } = &self.access;
+        let Access { login, db, tls, .. } = &self.access;
         if let Some(password) = login.password_to_send() {
             let reply = connection
                 .send(self, redis::cmd("AUTH").arg(&login.username).arg(password), false)
                 .await;
             reply.map_err(|fault| self.login_fault(fault))?;
+        } else if tls.is_some() {
+            // TLS 1.3 refuses a client only after the handshake. Any answer will do.
+            match connection.send(self, &redis::cmd("PING"), false).await {
+                Err(fault) if fault.kind == FaultKind::Dropped => {
+                    return Err(self.login_fault(fault));
+                }
+                _ => {}
+            }
         }
         if *db != 0 {
             let reply = connection.send(self, redis::cmd("SELECT").arg(db), false).await;
@@ -100,6 +108,10 @@ impl Endpoint {
     fn login_fault(&self, fault: Fault) -> Fault {
         const FULL: &str = "max number of clients";
         match fault.kind {
+            FaultKind::Dropped if self.access.tls.is_some() => Fault::new(
+                FaultKind::Unreachable,
+                format!("{}; if it asks for a client certificate, check tls_cert and tls_key", fault.text),
+            ),
             FaultKind::Dropped => Fault { kind: FaultKind::Unreachable, ..fault },
             _ if fault.says(FULL) => self.fault(FaultKind::Rejected, FULL),
             _ => self.fault(

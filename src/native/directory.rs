@@ -10,7 +10,7 @@ use futures_util::future::{Either, select};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::cluster::{self, Cluster};
-use super::connection::{Access, Endpoint};
+use super::connection::{Access, Endpoint, Task};
 use super::sentinel::Sentinel;
 use super::server::{Exchange, Server};
 use super::system::now;
@@ -91,7 +91,7 @@ impl Directory {
         now() < guard(&self.map).trusted_until
     }
 
-    async fn discover(&self) -> Result<(), Fault> {
+    async fn discover(self: Arc<Self>) -> Result<(), Fault> {
         let mut source = self.source.lock().await;
         if self.is_trusted() {
             return Ok(());
@@ -113,7 +113,7 @@ impl Directory {
         Ok(())
     }
 
-    async fn locate(&self, slot: u16, deadline: Instant) -> Result<Arc<Server>, Fault> {
+    async fn locate(self: &Arc<Self>, slot: u16, deadline: Instant) -> Result<Arc<Server>, Fault> {
         if !self.is_trusted() {
             let first = guard(&self.map).masters.is_empty();
             let start = Instant::now();
@@ -128,10 +128,10 @@ impl Directory {
                     "timed out asking the listed hosts for the master",
                 )
             };
-            match timeout_at(deadline, Box::pin(self.discover()))
-                .await
-                .unwrap_or_else(|_| Err(silent()))
-            {
+            // A task, since this call's owner may stop driving it while others wait their turn.
+            let mut discovery = Task(tokio::spawn(self.clone().discover()));
+            let outcome = timeout_at(deadline, &mut discovery.0).await.ok().and_then(Result::ok);
+            match outcome.unwrap_or_else(|| Err(silent())) {
                 Ok(()) => {}
                 Err(fault) if first => return Err(fault),
                 // The last known master is the best guess.
@@ -149,7 +149,7 @@ impl Directory {
     }
 
     /// Returns once `slot` has another master than `server`.
-    async fn replaced(&self, slot: u16, server: &Arc<Server>, deadline: Instant) {
+    async fn replaced(self: &Arc<Self>, slot: u16, server: &Arc<Server>, deadline: Instant) {
         loop {
             sleep(PATIENCE).await;
             self.distrust();
@@ -159,7 +159,7 @@ impl Directory {
         }
     }
 
-    pub async fn send(&self, slot: u16, exchange: Exchange<'_>) -> Reply {
+    pub async fn send(self: &Arc<Self>, slot: u16, exchange: Exchange<'_>) -> Reply {
         let master = self.locate(slot, exchange.deadline).await?;
         let (request, replaced) = (
             self.follow(master.clone(), exchange),

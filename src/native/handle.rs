@@ -1,13 +1,16 @@
 //! The blocking handle of an acquired lock.
 
 use std::fmt;
-use std::sync::{Arc, mpsc};
+use std::path::PathBuf;
+use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
 use super::call::Call;
 use super::events::{Event, Events, Subject};
 use super::fork::Local;
+use super::runtime::Runtime;
 use super::session::Session;
+use super::system::now;
 use crate::lock::error::{Error, Result, quoted};
 use crate::lock::hold::Hold;
 
@@ -90,7 +93,7 @@ impl Lock {
     }
 
     /// A channel that gets the reason when the lock is lost, before anyone else
-    /// can acquire it, and that closes at release.
+    /// can acquire it, and that closes at release. Each call makes another, so keep it.
     pub fn lost(&self) -> mpsc::Receiver<Error> {
         let (sender, receiver) = mpsc::channel();
         match self.inner() {
@@ -108,6 +111,13 @@ impl Lock {
         Ok(())
     }
 
+    /// Stops renewal once there is no file at `path`.
+    pub(crate) fn renew_while(&self, path: PathBuf) -> Result<()> {
+        let inner = self.inner()?;
+        look_later(inner.session.runtime, Arc::downgrade(&inner.hold), path);
+        Ok(())
+    }
+
     /// Starts one of the hold's requests as a call.
     pub(crate) fn start<F>(&self, request: impl FnOnce(Arc<Hold>) -> F) -> Result<Call>
     where
@@ -117,6 +127,14 @@ impl Lock {
         let request = Box::pin(request(inner.hold.clone()));
         Ok(Call::new(&inner.session, async { request.await.map(|()| None) }))
     }
+}
+
+fn look_later(runtime: &'static Runtime, hold: Weak<Hold>, path: PathBuf) {
+    let look = async move {
+        let Some(held) = hold.upgrade().filter(|held| held.remaining().is_ok()) else { return };
+        if path.exists() { look_later(runtime, hold, path) } else { held.stop_renewal() }
+    };
+    runtime.schedule(now() + Duration::from_secs(1), Box::pin(look));
 }
 
 impl Drop for Lock {

@@ -22,7 +22,7 @@ enum Nodes {
     /// One server, or a quorum's.
     Fixed(Vec<Arc<Server>>),
     /// One node, whose masters change.
-    Found(Box<Directory>),
+    Found(Arc<Directory>),
 }
 
 pub struct NativeHost {
@@ -42,7 +42,7 @@ impl NativeHost {
         let server =
             |address: &Address, access| Server::new(Endpoint { address: address.clone(), access });
         let found = |source| {
-            Nodes::Found(Box::new(Directory::new(source, access(&config.hosts[0].1, config.db))))
+            Nodes::Found(Arc::new(Directory::new(source, access(&config.hosts[0].1, config.db))))
         };
         let hosts = config.hosts.iter();
         let nodes = match &config.deployment {
@@ -100,6 +100,13 @@ impl Host for NativeHost {
                 directory.masters().into_iter().map(|(slot, _)| slot).collect()
             }
         }
+    }
+
+    fn shard_of(&self, slot: u16) -> u16 {
+        let Nodes::Found(directory) = &self.nodes else { return 0 };
+        let Some(master) = directory.known(slot) else { return 0 };
+        let mut masters = directory.masters().into_iter();
+        masters.find(|(_, server)| Arc::ptr_eq(server, &master)).map_or(0, |(shard, _)| shard)
     }
 
     fn now(&self) -> Moment {

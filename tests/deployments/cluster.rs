@@ -99,7 +99,7 @@ fn a_lock_holds_at_every_step_of_a_migration() {
         lock.extend(LONG).unwrap();
         lock.check().unwrap();
         // While a slot's keys are split, Redis may refuse to answer.
-        let refusal = other.acquire("job", LONG, ONCE).err().expect("no second holder").kind();
+        let refusal = other.acquire("job", LONG, ONCE).expect_err("no second holder").kind();
         assert!(matches!(refusal, ErrorKind::Busy | ErrorKind::Unavailable));
     };
 

@@ -32,7 +32,7 @@ fn assert_all_follow(fail_over: impl FnOnce(&Sentinel) -> &Server) {
     });
     held.release().unwrap();
     let next = waiting.join().unwrap().unwrap();
-    assert_eq!(master.get("job").as_deref(), Some(next.token().as_ref()));
+    assert_eq!(master.get("job").as_deref(), Some(next.token()));
     assert!(completed.elapsed() < FOLLOWED_WITHIN, "took {:?}", completed.elapsed());
     assert!(next_fence(&idle, "fenced") > fence);
 }

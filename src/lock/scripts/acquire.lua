@@ -4,14 +4,11 @@
 --             ticket, rank, newly added, subscribed}  busy
 --         {2, limit}                                  shared with another limit
 --         {3, ms left}                                restarted too recently
-local entry, ttl, ticket, guard = ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
+local entry, ttl, ticket = ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
 local mode = parse(entry)
 
-if guard > 0 then
-  -- The count of seconds may be up to one ahead of the truth.
-  local uptime = (string.match(call('INFO', 'server'), 'uptime_in_seconds:(%-?%d+)') - 1) * 1000
-  if uptime < guard then return {3, guard - uptime} end
-end
+local barred = barred_for(ARGV[6])
+if barred then return {3, barred} end
 
 -- Read before anything is written: a script that fails is not rolled back.
 local number = 0

@@ -1,5 +1,9 @@
--- ARGV: a fresh id, token, the longest ttl.
--- Replies {the hold's id, ms left, limit or -1 if exclusive}, or nil.
+-- ARGV: a fresh id, token, the longest ttl, restart guard.
+-- Replies {the hold's id, ms left, limit or -1 if exclusive}, nil if not held,
+-- or the ms left of the guard: a snapshot may have brought back a released lock.
+local barred = barred_for(ARGV[4])
+if barred then return barred end
+
 if limit then
   id = token
 elseif held == token then

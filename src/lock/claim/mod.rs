@@ -3,53 +3,27 @@
 //! Whatever a claim may have left in Redis is released when it is dropped, so
 //! failure and cancellation need no code of their own anywhere else.
 
+mod bid;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use redis::Value;
 
-use super::error::{Error, Outlook, Result, quoted};
+pub use self::bid::{Answer, Bid, Busy};
+use super::error::{Outlook, Result};
 use super::host::Moment;
 use super::janitor::Leftover;
 use super::keys::{Keys, Upto};
 use super::locker::Locker;
 use super::options::{Mode, Ttl};
-use super::quorum::{Patience, Tally};
-use super::request::{Doubt, Retry, decode, unexpected};
+use super::quorum::Patience;
+use super::request::{Doubt, Retry, decode};
 use super::script::{self, Command, Script};
 
 /// The longest that the janitor tries to reach a node for one claim.
 const MAX_CLEAN_UP: Duration = Duration::from_secs(600);
-
-/// One acquire request.
-#[derive(Clone, Copy)]
-pub struct Bid {
-    pub ttl: Ttl,
-    pub fence: bool,
-    /// The place to take in the queue, 0 for the end; `None` stays out.
-    pub ticket: Option<u64>,
-    pub deadline: Moment,
-}
-
-/// One node's answer to a bid.
-pub enum Answer {
-    Granted { fence: u64 },
-    Busy(Busy),
-}
-
-#[derive(Default)]
-pub struct Busy {
-    pub opens_in: Option<Duration>,
-    /// The holder's release will wake the next waiter.
-    pub ours: bool,
-    pub ticket: u64,
-    pub rank: u64,
-    /// The queue did not have this waiter before.
-    pub added: bool,
-    /// The node sees this client's subscription.
-    pub heard: bool,
-}
 
 pub struct Claim {
     pub locker: Arc<Locker>,
@@ -66,6 +40,8 @@ pub struct Claim {
     queued: AtomicBool,
     /// Some node has granted it, though perhaps too few.
     granted: AtomicBool,
+    /// A vote on a bid is open.
+    voting: AtomicBool,
     kept: AtomicBool,
     released: AtomicBool,
     longest_ttl_ms: AtomicU64,
@@ -91,6 +67,7 @@ impl Claim {
             touched: AtomicU32::new(0),
             queued: AtomicBool::new(false),
             granted: AtomicBool::new(false),
+            voting: AtomicBool::new(false),
             kept: AtomicBool::new(false),
             released: AtomicBool::new(false),
             longest_ttl_ms: AtomicU64::new(0),
@@ -151,138 +128,6 @@ impl Claim {
     /// The fewest keys that show whether this claim holds the lock.
     fn own_keys(&self) -> Upto {
         if self.is_plain() { Upto::Lock } else { Upto::Holders }
-    }
-
-    pub async fn bid(self: &Arc<Self>, bid: Bid) -> Tally<Answer> {
-        let ask = |node| {
-            let claim = self.clone();
-            async move {
-                claim.locker.admit(node, bid.deadline).await?;
-                let known = claim.touch(node, bid.ttl);
-                let answer = claim.bid_on(node, bid).await;
-                let left_nothing = match &answer {
-                    Ok(Answer::Granted { .. }) => {
-                        claim.granted.store(true, SeqCst);
-                        false
-                    }
-                    Ok(Answer::Busy(_)) => bid.ticket.is_none(),
-                    Err(error) => error.outlook != Outlook::Permanent,
-                };
-                if left_nothing && !known && !claim.bids.exists() {
-                    claim.untouch(node);
-                } else {
-                    // Again, for a release may have overtaken this request.
-                    claim.touch(node, bid.ttl);
-                    if claim.released.load(SeqCst) {
-                        claim.abandon(node);
-                    }
-                }
-                answer
-            }
-        };
-        self.locker
-            .vote(Patience::Brief, |answer| matches!(answer, Answer::Granted { .. }), ask)
-            .await
-    }
-
-    async fn bid_on(&self, node: usize, bid: Bid) -> Result<Answer> {
-        let locker = &self.locker;
-        let contended = locker.contended(&self.keys);
-        let settable = self.is_plain()
-            && !bid.fence
-            && !self.was_granted()
-            && locker.settings.restart_guard.is_none();
-        // `SET NX` is quickest, but cannot queue or recognise its own repeat.
-        let mut by_set = settable
-            && locker.settings.nodes == 1
-            && locker.scripts_work.load(SeqCst)
-            && !self.queued.load(SeqCst)
-            && !self.bids.exists()
-            && !(bid.ticket.is_some() && contended.load(SeqCst));
-        let mut migrating = false;
-        let mut retry = Retry::new(bid.deadline);
-        loop {
-            let command = if by_set { self.set_command(bid) } else { self.acquire_command(bid) };
-            match locker.send(node, &command, bid.deadline, &self.bids).await {
-                Ok(Value::Nil) if by_set && bid.ticket.is_some() && !migrating => {}
-                Ok(Value::Nil) if by_set => return Ok(Answer::Busy(Busy::default())),
-                Ok(Value::Okay) if by_set => return Ok(Answer::Granted { fence: 0 }),
-                Ok(reply) => {
-                    locker.scripts_work.store(true, SeqCst);
-                    return self.read_answer(node, bid, &decode::<Vec<i64>>(reply)?);
-                }
-                // A slot that is being migrated serves only requests with one key.
-                Err(fault) if fault.says("TRYAGAIN") && settable && !self.bids.exists() => {
-                    (by_set, migrating) = (true, true);
-                    continue;
-                }
-                Err(fault) => retry.after(locker, fault).await?,
-            }
-            by_set = false;
-        }
-    }
-
-    fn set_command(&self, bid: Bid) -> Command {
-        let set = Command::new("SET", self.keys.slot).arg(self.keys.lock()).arg(&self.id);
-        set.arg("NX").arg("PX").arg(bid.ttl.millis()).replicate_if(|reply| *reply == Value::Okay)
-    }
-
-    fn acquire_command(&self, bid: Bid) -> Command {
-        self.queued.fetch_or(bid.ticket.is_some(), SeqCst);
-        let guard = self.locker.settings.restart_guard.unwrap_or_default();
-        self.call(&script::ACQUIRE, if bid.fence { Upto::Fence } else { Upto::Pulse })
-            .arg(self.entry())
-            .arg(bid.ttl.millis())
-            .arg(bid.ticket.map_or(-1, |ticket| ticket as i64))
-            .arg(guard.as_millis() as u64)
-            .replicate_if(|reply| {
-                reply.as_sequence().and_then(<[_]>::first) == Some(&Value::Int(1))
-            })
-    }
-
-    fn read_answer(&self, node: usize, bid: Bid, reply: &[i64]) -> Result<Answer> {
-        let locker = &self.locker;
-        match *reply {
-            [1, fence, queued] => {
-                locker.contended(&self.keys).store(queued == 1, SeqCst);
-                if queued == 0 && locker.settings.nodes == 1 {
-                    self.queued.store(false, SeqCst);
-                }
-                Ok(Answer::Granted { fence: fence as u64 })
-            }
-            [0, opens_in, ours, ticket, rank, added, heard] => {
-                locker.contended(&self.keys).store(true, SeqCst);
-                if bid.ticket.is_some() && heard == 0 {
-                    locker.host.listen(node, self.keys.slot, &locker.lobby);
-                }
-                Ok(Answer::Busy(Busy {
-                    opens_in: opens_in.try_into().ok().map(Duration::from_millis),
-                    ours: ours == 1,
-                    ticket: ticket.max(0) as u64,
-                    rank: rank as u64,
-                    added: added == 1,
-                    heard: heard == 1,
-                }))
-            }
-            [2, theirs] => {
-                let theirs = if theirs == 0 {
-                    "no limit".to_owned()
-                } else {
-                    format!("a limit of {theirs}")
-                };
-                Err(Error::invalid(format!(
-                    "lock {} is shared with {theirs}; all of its shared holders must give the same limit",
-                    quoted(self.keys.name())
-                )))
-            }
-            [3, left] => Err(Error::unavailable(
-                Outlook::Transition,
-                format!(
-                    "a server restarted recently, and restart_guard keeps it from granting locks for {left} ms more"
-                ),
-            )),
-            _ => Err(unexpected()),
-        }
     }
 
     /// Sends a script that replies 1 if this claim holds the lock.
@@ -359,7 +204,7 @@ impl Claim {
                 Ok(claim.is_on(node) && claim.release_on(node, deadline, successor).await?)
             }
         };
-        let tally = self.locker.vote(Patience::Brief, |&held| held, ask).await;
+        let tally = self.locker.vote(Patience::Brief { splits: 0 }, |&held| held, ask).await;
         if tally.quorate() { Ok(!tally.defeated()) } else { tally.verdict() }
     }
 

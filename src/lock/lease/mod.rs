@@ -1,19 +1,22 @@
-//! One held name: until when it is valid, its renewal, and its loss.
+//! One held name: until when it is valid, who shares it, and its loss.
 //!
 //! Validity is judged on the local clock alone, and a lease that has run out
 //! stays lost whatever Redis says later.
 
-use std::collections::BTreeMap;
+mod renewal;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use self::renewal::renewal_time;
 use super::acquire::Grant;
 use super::claim::Claim;
 use super::error::{Error, Outlook, Result, quoted};
 use super::guard;
 use super::host::{JobId, Moment};
-use super::options::{MIN_TTL, Ttl, validity};
+use super::options::{Ttl, validity};
 use super::request::Doubt;
 
 const GONE: &str = "Redis no longer has its token; it was deleted, evicted or lost in a restart";
@@ -47,6 +50,8 @@ struct State {
     timer: Option<JobId>,
     /// Each with the moment until which it wants the lock renewed.
     handles: BTreeMap<Handle, Option<Moment>>,
+    /// Those of them that the lock outlives. They count even once they are dropped.
+    detached: BTreeSet<Handle>,
     watchers: Vec<(Handle, Watcher)>,
     fence: u64,
 }
@@ -54,20 +59,6 @@ struct State {
 impl State {
     fn is_held(&self) -> bool {
         matches!(self.phase, Phase::Held)
-    }
-
-    fn renew_until(&self) -> Option<Moment> {
-        self.handles.values().copied().max().flatten()
-    }
-
-    fn next_renewal(&self) -> Option<Moment> {
-        self.renew_until().filter(|_| !self.renewing).map(|_| self.renew_at)
-    }
-
-    fn end_renewals_up_to(&mut self, end: Moment) {
-        for until in self.handles.values_mut() {
-            until.take_if(|until| *until <= end);
-        }
     }
 
     /// As much of `ttl` as no open shortening can take away.
@@ -96,6 +87,7 @@ impl Lease {
             shortenings_begun: 0,
             timer: None,
             handles: [(handle, None)].into(),
+            detached: BTreeSet::new(),
             watchers: Vec::new(),
             fence: grant.fence,
         };
@@ -176,10 +168,11 @@ impl Lease {
         guard(&self.state).fence
     }
 
-    /// Adds a handle. `Ok(false)` says that the last one has already left.
+    /// Adds a handle. `Ok(false)` says that the last one has already left, or
+    /// that the lock is detached and may be someone else's.
     pub fn enter(self: &Arc<Self>, handle: Handle) -> Result<bool> {
         self.update(|state, _| match &state.phase {
-            _ if state.handles.is_empty() => Ok(false),
+            _ if state.handles.is_empty() || !state.detached.is_empty() => Ok(false),
             Phase::Lost(error) => Err(error.clone()),
             _ => {
                 state.handles.insert(handle, None);
@@ -197,55 +190,12 @@ impl Lease {
         });
     }
 
-    /// Renews on behalf of `handle` for `duration` from now, or no longer.
-    pub fn renew_for(self: &Arc<Self>, handle: Handle, duration: Option<Duration>) {
-        self.update(|state, now| {
-            if let Some(until) = state.handles.get_mut(&handle) {
-                *until = duration.map(|duration| now.saturating_add(duration));
-            }
-        });
-    }
-
     pub fn detach(self: &Arc<Self>, handle: Handle) {
         self.update(|state, _| {
             if let Some(until) = state.handles.get_mut(&handle) {
                 *until = None;
+                state.detached.insert(handle);
                 self.claim.kept().store(true, SeqCst);
-            }
-        });
-    }
-
-    async fn tick(self: Arc<Self>) {
-        let locker = &self.claim.locker;
-        let due = self.update(|state, now| {
-            state.timer.take().inspect(|&timer| locker.host.unschedule(timer));
-            state.next_renewal().filter(|&at| at <= now && state.is_held())?;
-            let end = state.renew_until()?;
-            if end < now + MIN_TTL || end <= state.valid_until {
-                state.end_renewals_up_to(end);
-                return None;
-            }
-            state.renewing = true;
-            let ttl = state.dependable(state.ttl).get();
-            // Half of what is left, so that a lost request leaves time for another.
-            let deadline = now + locker.settings.timeout.min((state.valid_until - now) / 2);
-            Some((Ttl::nearest(ttl.min(end - now), &locker.settings), deadline, now + ttl))
-        });
-        let Some((ttl, deadline, covered)) = due else { return };
-        let result = locker.count(self.lengthen(ttl, deadline).await);
-        self.update(|state, now| {
-            state.renewing = false;
-            // Giving up early leaves the holder time to hear of it.
-            let margin = (state.dependable(state.ttl).get() / 10).min(Duration::from_secs(1));
-            match result {
-                Ok(()) => {
-                    locker.tallies.renewed.add(1);
-                    state.end_renewals_up_to(covered);
-                }
-                Err(error) if now + margin >= state.valid_until => {
-                    self.lose(state, &format!("it could not be renewed: {error}"))
-                }
-                Err(_) => state.renew_at = now + (margin / 2).min(Duration::from_millis(250)),
             }
         });
     }
@@ -322,8 +272,11 @@ impl Lease {
     }
 
     /// Takes a handle off the lease, and says whether it was the last.
-    fn leave(state: &mut State, handle: Handle) -> bool {
+    fn leave(&self, state: &mut State, handle: Handle) -> bool {
         state.handles.remove(&handle);
+        if state.detached.remove(&handle) {
+            self.claim.kept().store(!state.detached.is_empty(), SeqCst);
+        }
         state.watchers.retain(|(other, _)| *other != handle);
         state.handles.is_empty()
     }
@@ -331,7 +284,9 @@ impl Lease {
     /// Leaves without a request. The claim's drop frees the lock, unless it is kept.
     pub fn forget(self: &Arc<Self>, handle: Handle) {
         self.update(|state, _| {
-            if Self::leave(state, handle) && state.is_held() {
+            if state.detached.contains(&handle) {
+                state.watchers.retain(|(other, _)| *other != handle);
+            } else if self.leave(state, handle) && state.is_held() {
                 state.phase = Phase::Released;
             }
         });
@@ -339,7 +294,7 @@ impl Lease {
 
     pub async fn release(self: &Arc<Self>, handle: Handle) -> Result<()> {
         let must_ask = self.update(|state, _| {
-            let last = Self::leave(state, handle);
+            let last = self.leave(state, handle);
             match &mut state.phase {
                 Phase::Held if last => state.phase = Phase::Releasing { tries: 1 },
                 Phase::Releasing { tries } => *tries += 1,
@@ -369,11 +324,6 @@ impl Lease {
             }
         })
     }
-}
-
-/// A third of the way through the ttl that ends at `valid_until`.
-fn renewal_time(valid_until: Moment, ttl: Ttl) -> Moment {
-    valid_until.saturating_sub(validity(ttl.get()) * 2 / 3)
 }
 
 impl Drop for Lease {

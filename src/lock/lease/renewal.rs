@@ -1,0 +1,75 @@
+//! Keeping a lease alive in the background.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Handle, Lease, State};
+use crate::lock::host::Moment;
+use crate::lock::options::{MIN_TTL, Ttl, validity};
+
+impl State {
+    pub(super) fn renew_until(&self) -> Option<Moment> {
+        self.handles.values().copied().max().flatten()
+    }
+
+    pub(super) fn next_renewal(&self) -> Option<Moment> {
+        self.renew_until().filter(|_| !self.renewing).map(|_| self.renew_at)
+    }
+
+    fn end_renewals_up_to(&mut self, end: Moment) {
+        for until in self.handles.values_mut() {
+            until.take_if(|until| *until <= end);
+        }
+    }
+}
+
+impl Lease {
+    /// Renews on behalf of `handle` for `duration` from now, or no longer.
+    pub fn renew_for(self: &Arc<Self>, handle: Handle, duration: Option<Duration>) {
+        self.update(|state, now| {
+            if let Some(until) = state.handles.get_mut(&handle) {
+                *until = duration.map(|duration| now.saturating_add(duration));
+            }
+        });
+    }
+
+    pub(super) async fn tick(self: Arc<Self>) {
+        let locker = &self.claim.locker;
+        let due = self.update(|state, now| {
+            state.timer.take().inspect(|&timer| locker.host.unschedule(timer));
+            state.next_renewal().filter(|&at| at <= now && state.is_held())?;
+            let end = state.renew_until()?;
+            if end < now + MIN_TTL || end <= state.valid_until {
+                state.end_renewals_up_to(end);
+                return None;
+            }
+            state.renewing = true;
+            let ttl = state.dependable(state.ttl).get();
+            // Half of what is left, so that a lost request leaves time for another.
+            let deadline = now + locker.settings.timeout.min((state.valid_until - now) / 2);
+            Some((Ttl::nearest(ttl.min(end - now), &locker.settings), deadline, now + ttl))
+        });
+        let Some((ttl, deadline, covered)) = due else { return };
+        let result = locker.count(self.lengthen(ttl, deadline).await);
+        self.update(|state, now| {
+            state.renewing = false;
+            // Giving up early leaves the holder time to hear of it.
+            let margin = (state.dependable(state.ttl).get() / 10).min(Duration::from_secs(1));
+            match result {
+                Ok(()) => {
+                    locker.tallies.renewed.add(1);
+                    state.end_renewals_up_to(covered);
+                }
+                Err(error) if now + margin >= state.valid_until => {
+                    self.lose(state, &format!("it could not be renewed: {error}"))
+                }
+                Err(_) => state.renew_at = now + (margin / 2).min(Duration::from_millis(250)),
+            }
+        });
+    }
+}
+
+/// A third of the way through the ttl that ends at `valid_until`.
+pub(super) fn renewal_time(valid_until: Moment, ttl: Ttl) -> Moment {
+    valid_until.saturating_sub(validity(ttl.get()) * 2 / 3)
+}
