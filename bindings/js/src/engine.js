@@ -39,6 +39,7 @@ export class Engine {
    * @type {(() => void)[]}
    */
   #chores = [];
+  #doingChores = false;
   /** @type {NodeJS.Timeout | undefined} */
   #timer;
   #timerDue = Infinity;
@@ -92,7 +93,7 @@ export class Engine {
       return void this.#fail(cause);
     }
     this.#wakeAt(due);
-    for (let chore; (chore = this.#chores.shift()); ) chore();
+    this.#doChores();
     // Calls keep the process alive; renewals and clean-ups do not.
     if (this.#calls.size > 0) this.#timer?.ref();
     else this.#timer?.unref();
@@ -147,6 +148,17 @@ export class Engine {
 
   closeSubscriptions() {
     for (const subscription of this.#subscriptions) subscription.close();
+  }
+
+  /** Only the outermost entry does them, or the stack would grow with each chore that enters. */
+  #doChores() {
+    if (this.#doingChores) return;
+    this.#doingChores = true;
+    try {
+      for (let chore; (chore = this.#chores.shift()); ) chore();
+    } finally {
+      this.#doingChores = false;
+    }
   }
 
   /**

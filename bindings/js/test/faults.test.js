@@ -35,6 +35,20 @@ test('synchronized gives the result of work that its lease covered, though the r
   await eventually(async () => (await admin.exists('a')) === 0);
 });
 
+test('thousands of locks may be lost at once, with listeners that call back', async (t) => {
+  const { locks } = await setUp(t);
+  // Re-entry makes many handles for few requests.
+  const enter = () => locks.acquire('a', { ttl: LONG, owner: 'job' });
+  const first = await enter();
+  const all = await Promise.all(Array.from({ length: 5000 }, enter));
+  const found = [];
+  for (const lock of all) lock.signal.addEventListener('abort', () => found.push(lock.release().catch((e) => e.name)));
+  await first.extend(10).catch((error) => assert.ok(error instanceof LostError));
+  await eventually(() => found.length === all.length);
+  assert.deepEqual(new Set(await Promise.all(found)), new Set(['LostError']));
+  assert.ok(await locks.acquire('b', { ttl: LONG }));
+});
+
 test('a user without channel rights still gets its turn', async (t) => {
   const { locks, admin, url } = await setUp(t);
   await admin.aclSetUser('plain', ['on', '>secret', '~*', '+@all', 'resetchannels']);
