@@ -13,8 +13,14 @@ const AS_BYTES = { 36: Buffer, 61: Buffer };
 const UNSENT = ['The command was aborted', 'The queue is full'];
 const ERROR_CODE = /^[A-Z]{2,}(?= |$)/;
 
-const onReady = sharedListener((/** @type {Client} */ client, listener) => client.on('ready', listener));
-const onEnd = sharedListener((/** @type {Client} */ client, listener) => client.on('end', listener));
+/** @param {string} event */
+const onEvent = (event) =>
+  sharedListener((/** @type {Client} */ client, listener) => {
+    client.on(event, listener);
+    return () => client.off(event, listener);
+  });
+const onReady = onEvent('ready');
+const onEnd = onEvent('end');
 
 /** @implements {Connection} */
 class NodeRedis {

@@ -23,9 +23,10 @@ const SHARED = 4;
 const MAX_SETTLE = 500;
 const CLOSED = 'this Redlock is closed; open a new one';
 
-const onAbort = sharedListener((/** @type {AbortSignal} */ signal, listener) =>
-  signal.addEventListener('abort', listener),
-);
+const onAbort = sharedListener((/** @type {AbortSignal} */ signal, listener) => {
+  signal.addEventListener('abort', listener);
+  return () => signal.removeEventListener('abort', listener);
+});
 
 /** @param {unknown} error */
 function nullIfBusy(error) {
@@ -164,6 +165,9 @@ export class Redlock {
           values,
         );
         this.#pending.add(call);
+        // Starting may have run a listener for another lock's loss, before this call had its id.
+        if (signal?.aborted) engine.cancel(call, signal.reason);
+        if (this.#closed) engine.cancel(call, new InvalidError(CLOSED));
       });
     } finally {
       this.#pending.delete(call);

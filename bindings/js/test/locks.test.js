@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
+import { getEventListeners } from 'node:events';
 import { test } from 'node:test';
 import { BusyError, InvalidError, LostError, Redlock } from 'libredlock';
-import { LONG, aborted, eventually, open, queued, setUp, subscribers } from './support.js';
+import { LONG, PATIENCE, aborted, eventually, open, queued, setUp, subscribers } from './support.js';
 
 test('a lock is its token at the name, and excludes others until it is released', async (t) => {
   const { locks, admin } = await setUp(t);
@@ -151,6 +152,30 @@ test('a signal cancels any number of waits with its reason, and leaves nothing',
   await assert.rejects(locks.acquire('b', options), RangeError);
   await holder.release();
   assert.deepEqual([await admin.exists(['a', 'b']), warnings], [0, []]);
+});
+
+test('a wait is cancelled by a loss that comes to light as it starts', async (t) => {
+  const { locks } = await setUp(t);
+  await locks.acquire('busy', { ttl: 10 * LONG });
+  for (const [name, expected] of [['a', LostError], ['b', /closed/]]) {
+    const lock = await locks.acquire(name, { ttl: LONG });
+    const options = expected === LostError ? { signal: lock.signal } : {};
+    if (!options.signal) lock.signal.addEventListener('abort', () => locks.close());
+    lock.extend(50).catch(() => {});
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 60);
+    await assert.rejects(locks.acquire('busy', { ttl: LONG, wait: PATIENCE, ...options }), expected);
+  }
+});
+
+test('no listener is left on a signal, where it would keep that of AbortSignal.any in memory', async (t) => {
+  const { locks } = await setUp(t);
+  const controller = new AbortController();
+  const options = { ttl: LONG, wait: Infinity, signal: controller.signal };
+  await Promise.all([locks.acquire('a', options), locks.acquire('b', options)]);
+  assert.deepEqual(getEventListeners(controller.signal, 'abort'), []);
+  const wait = locks.acquire('a', options);
+  controller.abort(new RangeError());
+  await assert.rejects(wait, RangeError);
 });
 
 test('a cancellation that races the grant leaves nothing held', async (t) => {
