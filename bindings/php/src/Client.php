@@ -74,7 +74,7 @@ final class Client
     }
 
     /**
-     * Runs $work under a lock, releases it, and returns what $work returned.
+     * Runs $work under a lock, releases it unless $work detached it, and returns what $work returned.
      * The other arguments are those of acquire().
      *
      * @template T
@@ -108,7 +108,7 @@ final class Client
             return $result;
         } finally {
             try {
-                $lock->release();
+                $lock->releaseUnlessDetached();
             } catch (UnavailableException) {
                 // The lease covered the work, and the library retries the release.
             } catch (LostException $loss) {

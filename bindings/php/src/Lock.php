@@ -14,6 +14,8 @@ use Redlock\Internal\Millis;
  */
 final class Lock
 {
+    private bool $detached = false;
+
     /** @internal */
     public function __construct(private readonly LockHandle $handle)
     {
@@ -94,10 +96,22 @@ final class Lock
         $this->handle->settled = true;
     }
 
-    /** Stops renewal and lets the lock outlive the request. This object still works. */
+    /** Stops renewal and lets the lock outlive synchronized() and the request. This object still works. */
     public function detach(): void
     {
+        $this->detached = true;
         $this->handle->detach();
+    }
+
+    /**
+     * @internal For a release that the holder did not ask for.
+     * @throws LostException|UnavailableException
+     */
+    public function releaseUnlessDetached(): void
+    {
+        if (!$this->detached) {
+            $this->release();
+        }
     }
 
     /** @internal For Yii's autoRelease: the request's end detaches the lock, which renews until then. */

@@ -81,6 +81,22 @@ final class LockingTest extends TestCase
         self::assertSame(0, $this->redis->exists('a'));
     }
 
+    public function testSynchronizedLeavesALockThatTheWorkDetached(): void
+    {
+        $detach = function (Lock $lock): string {
+            $lock->detach();
+            return $lock->token();
+        };
+        self::assertSame($this->client->synchronized('a', $detach, 60.0), $this->redis->get('a'));
+
+        $fail = fn (Lock $lock) => throw new \DomainException($detach($lock));
+        $thrown = self::assertThrows(\DomainException::class, '', fn () => $this->client->synchronized('b', $fail, 60));
+        self::assertSame($thrown->getMessage(), $this->redis->get('b'));
+
+        $handOver = fn (Lock $lock) => $this->client->adopt('c', $detach($lock))->release();
+        self::assertNull($this->client->synchronized('c', $handOver, 60.0));
+    }
+
     public function testSynchronizedDoesNotRunTheWorkWhenBusy(): void
     {
         $this->client->acquire('a', 10.0);

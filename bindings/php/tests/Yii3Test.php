@@ -50,6 +50,14 @@ final class Yii3Test extends TestCase
         self::assertSame(0, $this->redis->dbSize());
     }
 
+    public function testDestroyingAMutexLeavesADetachedLock(): void
+    {
+        $mutex = $this->factory->createAndAcquire('order:42');
+        $mutex->getLock()->detach();
+        unset($mutex);
+        self::assertSame(1, $this->redis->exists(self::KEY));
+    }
+
     public function testReleasingALostLockThrowsOnce(): void
     {
         $mutex = (new MutexFactory($this->client, ttl: 0.3, fence: true))->createAndAcquire('order:42');

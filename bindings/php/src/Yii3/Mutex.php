@@ -31,7 +31,7 @@ final class Mutex implements MutexInterface
     public function __destruct()
     {
         try {
-            $this->lock?->release();
+            $this->lock?->releaseUnlessDetached();
         } catch (LostException | UnavailableException) {
             // Nobody is left to tell, and the library retries a release that fails.
         }
