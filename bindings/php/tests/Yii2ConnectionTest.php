@@ -6,7 +6,7 @@ namespace Redlock\Tests;
 
 use Redlock\Tests\Support\{Folder, Process, Server, Yii2TestCase};
 use Redlock\Yii2\{ConnectionUrl, LockHelper, Mutex};
-use yii\base\InvalidConfigException;
+use yii\base\{Event, InvalidConfigException};
 use yii\redis\Connection;
 
 final class Yii2ConnectionTest extends Yii2TestCase
@@ -73,6 +73,12 @@ final class Yii2ConnectionTest extends Yii2TestCase
             {
             }
         };
+        $prefixing = new class extends Connection {
+            public function executeCommand($name, $params = [])
+            {
+                return parent::executeCommand($name, ["app:$params[0]"] + $params);
+            }
+        };
         $refused = [
             'verify_peer' => ['useSSL' => true, 'contextOptions' => ['ssl' => ['verify_peer' => false]]],
             'passphrase' => ['scheme' => 'tls', 'contextOptions' => ['ssl' => ['passphrase' => 'hunter2']]],
@@ -81,11 +87,31 @@ final class Yii2ConnectionTest extends Yii2TestCase
             'useSSL' => ['useSSL' => true, 'unixSocket' => $this->server->socket],
             'afterOpen' => ['on afterOpen' => fn () => null],
             'open()' => $rerouted,
+            'executeCommand()' => $prefixing,
             'yii\caching\ArrayCache' => ['class' => \yii\caching\ArrayCache::class],
         ];
         foreach ($refused as $name => $redis) {
             $thrown = self::assertThrows(InvalidConfigException::class, $name, fn () => new Mutex(['redis' => $redis]));
             self::assertStringNotContainsString('hunter2', $thrown->getMessage());
+        }
+    }
+
+    public function testTheDebugToolbarsListenerIsNoAfterOpenHandler(): void
+    {
+        $refused = fn (array $config) => self::assertThrows(
+            InvalidConfigException::class,
+            'afterOpen',
+            fn () => new Mutex($config),
+        );
+        try {
+            Event::on('*', '*', fn () => null);
+            Event::on(\yii\db\Connection::class, 'afterOpen', fn () => null);
+            self::assertTrue((new Mutex())->acquire('a'));
+            $refused(['redis' => ['on afterOpen' => fn () => null]]);
+            Event::on(Connection::class, 'afterOpen', fn () => null);
+            $refused([]);
+        } finally {
+            Event::offAll();
         }
     }
 

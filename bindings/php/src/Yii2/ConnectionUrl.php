@@ -4,6 +4,8 @@ declare(strict_types=1);
 
 namespace Redlock\Yii2;
 
+use yii\base\Component;
+use yii\base\Event;
 use yii\base\InvalidConfigException;
 use yii\di\Instance;
 use yii\redis\Connection;
@@ -34,8 +36,15 @@ final class ConnectionUrl
         'socket' => ['tcp_nodelay' => true],
     ];
 
-    /** A subclass that overrides one of these may reach another server than its properties name. */
-    private const ROUTING_METHODS = ['open', 'initConnection', 'getConnectionString'];
+    /** A subclass that overrides one of these may reach another server than its properties name, or other keys. */
+    private const ROUTING_METHODS = [
+        'open',
+        'initConnection',
+        'getConnectionString',
+        'getSocket',
+        'executeCommand',
+        '__call',
+    ];
 
     /**
      * @param object|array<string, mixed>|string $redis A component, its configuration or its id.
@@ -82,7 +91,7 @@ final class ConnectionUrl
 
     private static function refuseCustomCode(#[\SensitiveParameter] Connection $redis): void
     {
-        if ($redis->hasEventHandlers(Connection::EVENT_AFTER_OPEN)) {
+        if (self::hasAfterOpenHandler($redis)) {
             throw self::refusal('afterOpen handler');
         }
         foreach ($redis::class === Connection::class ? [] : self::ROUTING_METHODS as $method) {
@@ -90,6 +99,25 @@ final class ConnectionUrl
                 throw self::refusal('method ' . $redis::class . "::$method()");
             }
         }
+    }
+
+    /** yii2-debug listens to every event, and Yii's public API cannot tell that from a handler of this one. */
+    private static function hasAfterOpenHandler(#[\SensitiveParameter] Connection $redis): bool
+    {
+        $name = Connection::EVENT_AFTER_OPEN;
+        if (!$redis->hasEventHandlers($name)) {
+            return false;
+        }
+        /** @var array<string, array<mixed>> $own */
+        $own = (new \ReflectionProperty(Component::class, '_events'))->getValue($redis);
+        /** @var array<string, array<string, array<mixed>>> $byClass */
+        $byClass = (new \ReflectionProperty(Event::class, '_events'))->getValue();
+        foreach ($byClass[$name] ?? [] as $class => $handlers) {
+            if ($handlers !== [] && $redis instanceof $class) {
+                return true;
+            }
+        }
+        return ($own[$name] ?? []) !== [];
     }
 
     /**
