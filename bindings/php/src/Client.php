@@ -215,6 +215,16 @@ final class Client
         Request::releaseAll();
     }
 
+    /**
+     * Yii's VarDumper throws on an FFI object.
+     *
+     * @return array<string, mixed>
+     */
+    public function __debugInfo(): array
+    {
+        return [];
+    }
+
     /** @param int $expected The status that gives null; other failures are thrown. */
     private function take(string $name, float $ttl, float $wait, Options $choices, int $expected): ?Lock
     {

@@ -6,7 +6,7 @@ namespace Redlock\Tests;
 
 use Redlock\Client;
 use Redlock\Tests\Support\{Fpm, Manual, Yii2TestCase};
-use Redlock\Yii2\Mutex;
+use Redlock\Yii2\{LockHelper, Mutex};
 use yii\redis\Mutex as OldMutex;
 
 final class Yii2MutexTest extends Yii2TestCase
@@ -154,6 +154,19 @@ final class Yii2MutexTest extends Yii2TestCase
         };
         $mutex->acquire('a');
         $this->assertTtl(60_000, 'own:a');
+    }
+
+    public function testAJobThatRefersToItCanBeDumpedAndSerialized(): void
+    {
+        [$mutex, $helper] = [new Mutex(['expire' => 60]), new LockHelper()];
+        self::assertSame([true, true], [$mutex->acquire('a'), $helper->setLock('k', 't', 60)]);
+        $dump = \yii\helpers\VarDumper::dumpAsString([$mutex, $helper]);
+        self::assertStringNotContainsString($mutex->getLock('a')->token(), $dump);
+
+        [$copy, $helper] = unserialize(serialize([$mutex, $helper]));
+        self::assertSame([false, false, true], [$copy->isAcquired('a'), $copy->acquire('a'), $mutex->release('a')]);
+        self::assertSame([true, true], [$copy->acquire('order:42'), $helper->unLock('k', 't')]);
+        $this->assertTtl(60_000, self::KEY);
     }
 
     private static function old(array $config = []): OldMutex

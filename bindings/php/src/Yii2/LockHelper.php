@@ -93,6 +93,17 @@ class LockHelper extends BaseObject implements StaticInstanceInterface
         return $this->connection()->$name(...$params);
     }
 
+    /**
+     * A queued job may refer to this helper.
+     *
+     * @return list<string>
+     */
+    public function __sleep()
+    {
+        $properties = array_keys(get_mangled_object_vars($this));
+        return array_values(array_diff($properties, ["\0" . self::class . "\0client"]));
+    }
+
     private function connection(): object
     {
         return $this->redis = ConnectionUrl::component($this->redis);

@@ -90,6 +90,18 @@ class Mutex extends \yii\mutex\Mutex
     }
 
     /**
+     * A queued job may refer to this component. Its copy has the settings, and holds no lock.
+     *
+     * @return list<string>
+     */
+    public function __sleep()
+    {
+        $private = "\0" . self::class . "\0";
+        $properties = array_keys(get_mangled_object_vars($this));
+        return array_values(array_diff($properties, ["{$private}client", "{$private}locks"]));
+    }
+
+    /**
      * @param mixed $name
      * @param int|float $timeout
      * @return bool
