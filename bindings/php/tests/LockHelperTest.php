@@ -37,12 +37,13 @@ final class LockHelperTest extends Yii2TestCase
 
     public function testEmptyKeysAreFalseAndBadArgumentsAreRefused(): void
     {
-        foreach (['', null] as $empty) {
+        foreach (['', null, false] as $empty) {
             self::assertFalse($this->helper->setLock($empty, 't'));
             self::assertSame([false, false], [$this->helper->unLock($empty, 't'), $this->helper->unLock('k', $empty)]);
         }
         self::assertThrows(InvalidException::class, 'token', fn () => $this->helper->setLock('k', ''));
         self::assertThrows(InvalidException::class, 'ttl', fn () => $this->helper->setLock('k', 't', 0));
+        self::assertThrows(InvalidException::class, 'ttl is "1h"', fn () => $this->helper->setLock('k', 't', '1h'));
     }
 
     public function testIntegersWorkAndTokensAreComparedExactly(): void
@@ -52,6 +53,7 @@ final class LockHelperTest extends Yii2TestCase
             self::assertFalse($this->helper->unLock(0, $similar));
         }
         $this->assertTtl(60_000, '0');
+        self::assertSame([true, false], [$this->helper->setLock('k', 0, 60), $this->helper->unLock('k', false)]);
         self::assertTrue($this->helper->unLock('0', 1000));
     }
 

@@ -4,7 +4,7 @@ declare(strict_types=1);
 
 namespace Redlock\Tests;
 
-use Redlock\Client;
+use Redlock\{Client, InvalidException};
 use Redlock\Tests\Support\{Fpm, Manual, Yii2TestCase};
 use Redlock\Yii2\{LockHelper, Mutex};
 use yii\redis\Mutex as OldMutex;
@@ -81,6 +81,15 @@ final class Yii2MutexTest extends Yii2TestCase
         self::assertFalse($mutex->release('other'));
         $mutex->expire = 60;
         self::assertSame([true, true], [$mutex->acquire('order:42'), $mutex->release('order:42')]);
+    }
+
+    public function testATimeWithAUnitIsRefusedAndNotReadAsSeconds(): void
+    {
+        $mutex = new Mutex(['expire' => '5m']);
+        self::assertThrows(InvalidException::class, 'expire is "5m"', fn () => $mutex->acquire('a'));
+        $mutex->expire = '300';
+        self::assertThrows(InvalidException::class, 'timeout is "1m"', fn () => $mutex->acquire('a', '1m'));
+        self::assertSame([true, true], [$mutex->acquire('a', '1'), $mutex->acquire('b', null)]);
     }
 
     public function testNamesAreExact(): void

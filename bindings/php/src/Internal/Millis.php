@@ -27,6 +27,15 @@ final class Millis
         return (int) round($millis);
     }
 
+    /** For a value that Yii leaves untyped. A cast alone would read "5m" as 5 seconds. */
+    public static function seconds(string $what, int|float|string|bool|null $value): float
+    {
+        if (is_string($value) && $value !== '' && !is_numeric($value)) {
+            throw new InvalidException("the $what is \"$value\"; it must be a number of seconds, with no unit");
+        }
+        return (float) $value;
+    }
+
     public static function ofWait(float $seconds): int
     {
         if ($seconds < 0 || is_nan($seconds)) {

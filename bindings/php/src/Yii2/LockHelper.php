@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Redlock\Yii2;
 
 use Redlock\Client;
+use Redlock\Internal\Millis;
 use Redlock\LostException;
 use Redlock\UnavailableException;
 use yii\base\BaseObject;
@@ -46,7 +47,7 @@ class LockHelper extends BaseObject implements StaticInstanceInterface
      * @throws DbException If Redis is unavailable.
      */
     public function setLock(
-        string|int|null $key,
+        string|int|false|null $key,
         #[\SensitiveParameter] string|int|float $token,
         int|float|string $ttl = 10,
     ): bool {
@@ -54,7 +55,7 @@ class LockHelper extends BaseObject implements StaticInstanceInterface
             return false;
         }
         try {
-            $lock = $this->client()->acquire((string) $key, (float) $ttl, token: (string) $token);
+            $lock = $this->client()->acquire((string) $key, Millis::seconds('ttl', $ttl), token: (string) $token);
         } catch (UnavailableException $outage) {
             throw new DbException($outage->getMessage(), previous: $outage);
         }
@@ -67,8 +68,10 @@ class LockHelper extends BaseObject implements StaticInstanceInterface
      *
      * @throws DbException If Redis is unavailable.
      */
-    public function unLock(string|int|null $key, #[\SensitiveParameter] string|int|float|null $token): bool
-    {
+    public function unLock(
+        string|int|false|null $key,
+        #[\SensitiveParameter] string|int|float|false|null $token,
+    ): bool {
         if ((string) $key === '' || (string) $token === '') {
             return false;
         }

@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Redlock\Yii2;
 
 use Redlock\Client;
+use Redlock\Internal\Millis;
 use Redlock\Lock;
 use Redlock\LostException;
 use Redlock\UnavailableException;
@@ -109,10 +110,10 @@ class Mutex extends \yii\mutex\Mutex
     protected function acquireLock($name, $timeout = 0)
     {
         $key = $this->calculateKey($name);
-        $wait = max((float) $timeout, 0.0);
+        $ttl = Millis::seconds('expire', $this->expire);
+        $wait = max(Millis::seconds('timeout', $timeout), 0.0);
         try {
-            $lock = $this->client()
-                ->acquire($key, (float) $this->expire, $wait, $this->renew, $this->maxHold, $this->fence);
+            $lock = $this->client()->acquire($key, $ttl, $wait, $this->renew, $this->maxHold, $this->fence);
         } catch (UnavailableException $outage) {
             throw new DbException($outage->getMessage(), previous: $outage);
         }
