@@ -110,7 +110,7 @@ final class ConnectionUrl
         }
         /** @var array<string, array<mixed>> $own */
         $own = (new \ReflectionProperty(Component::class, '_events'))->getValue($redis);
-        /** @var array<string, array<string, array<mixed>>> $byClass */
+        /** @var array<string, array<class-string, array<mixed>>> $byClass */
         $byClass = (new \ReflectionProperty(Event::class, '_events'))->getValue();
         foreach ($byClass[$name] ?? [] as $class => $handlers) {
             if ($handlers !== [] && $redis instanceof $class) {

@@ -99,7 +99,7 @@ class LockHelper extends BaseObject implements StaticInstanceInterface
     /**
      * A queued job may refer to this helper.
      *
-     * @return list<string>
+     * @return list<array-key>
      */
     public function __sleep()
     {

@@ -93,7 +93,7 @@ class Mutex extends \yii\mutex\Mutex
     /**
      * A queued job may refer to this component. Its copy has the settings, and holds no lock.
      *
-     * @return list<string>
+     * @return list<array-key>
      */
     public function __sleep()
     {
