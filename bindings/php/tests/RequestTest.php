@@ -62,6 +62,17 @@ final class RequestTest extends TestCase
         $this->awaitExpiry('a');
     }
 
+    /** PHP may then call no more PHP code, the clean-up included. */
+    public function testTheMaxHoldEndsALockAfterTheMemoryLimitInAShutdownFunction(): void
+    {
+        $fpm = new Fpm("ffi.enable=true\nmemory_limit=8M", $this->server->url);
+        self::assertStringContainsString('Allowed memory', $fpm->get($fpm->page(
+            '(new Redlock\Client($url))->acquire("a", 1.0, maxHold: 1.5);
+            register_shutdown_function(fn () => str_repeat("x", 99 << 20));',
+        )));
+        $this->awaitExpiry('a');
+    }
+
     public function testShutdownFunctionsAndDestructorsStillHoldTheirLocks(): void
     {
         $output = $this->spawn('$lock = $client->acquire("a", 60);
