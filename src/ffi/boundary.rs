@@ -1,6 +1,7 @@
 //! Where panics stop, and errors become a status and an error object.
 
 use std::cell::Cell;
+use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -27,9 +28,23 @@ pub fn silence_panics() {
     }
 }
 
+/// Puts a `pthread_cancel` off until `work` is done. It would unwind through
+/// Rust's frames, which aborts the process.
+fn uncancelled<T>(work: impl FnOnce() -> T) -> T {
+    const DISABLE: c_int = if cfg!(target_vendor = "apple") { 0 } else { 1 };
+    unsafe extern "C" {
+        safe fn pthread_setcancelstate(state: c_int, before: &mut c_int) -> c_int;
+    }
+    let mut before = DISABLE;
+    pthread_setcancelstate(DISABLE, &mut before);
+    let output = work();
+    pthread_setcancelstate(before, &mut 0);
+    output
+}
+
 fn catch<T>(work: impl FnOnce() -> T) -> Result<T> {
     INSIDE.set(true);
-    let output = panic::catch_unwind(AssertUnwindSafe(work));
+    let output = uncancelled(|| panic::catch_unwind(AssertUnwindSafe(work)));
     INSIDE.set(false);
     output.map_err(|panic| {
         let text =

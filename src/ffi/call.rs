@@ -183,5 +183,5 @@ pub extern "C" fn redlock_events_next(
 
 #[unsafe(no_mangle)]
 pub extern "C" fn redlock_events_free(events: Option<Box<redlock_events>>) {
-    drop(events);
+    quietly(|| drop(events));
 }

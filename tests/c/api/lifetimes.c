@@ -146,3 +146,42 @@ TEST(locks_work_in_a_thread_key_destructor) {
     CHECK(pthread_join(thread, NULL) == 0);
     CHECK(redis("EXISTS a") == 0);
 }
+
+static void *lock_with_a_cancel_pending(void *finished) {
+    CHECK(pthread_cancel(pthread_self()) == 0);
+    redlock_client *client = new_client();
+    redlock_events_free(new_events());
+    redlock_lock *lock = take(client, "a"), *second;
+    FAILS(lock_acquire(client, BYTES("a"), LONG_MS, 50, NULL, &second, &error), REDLOCK_BUSY, "a");
+    redlock_lock_free(lock);
+    redlock_client_free(client);
+    *(bool *)finished = true;
+    pthread_testcancel();
+    return NULL;
+}
+
+TEST(a_thread_is_cancelled_only_outside_the_library) {
+    pthread_t thread;
+    bool finished = false;
+    void *result;
+    CHECK(pthread_create(&thread, NULL, lock_with_a_cancel_pending, &finished) == 0);
+    CHECK(pthread_join(thread, &result) == 0);
+    CHECK(finished && result == PTHREAD_CANCELED);
+    CHECK(redis("EXISTS a") == 0);
+}
+
+static void *lock_and_unlock(void *client) {
+    redlock_lock_free(take_with(client, "a", LONG_MS, renewing()));
+    return NULL;
+}
+
+TEST(a_stack_of_128_kib_is_enough) {
+    redlock_client *client = new_client();
+    pthread_attr_t small;
+    pthread_t thread;
+    CHECK(pthread_attr_init(&small) == 0 && pthread_attr_setstacksize(&small, 128 << 10) == 0);
+    CHECK(pthread_create(&thread, &small, lock_and_unlock, client) == 0);
+    CHECK(pthread_join(thread, NULL) == 0);
+    pthread_attr_destroy(&small);
+    redlock_client_free(client);
+}
