@@ -84,7 +84,7 @@ func (c *Client) startAcquire(name string, ttlMs, waitMs C.int64_t, options []Op
 // lock stays as it was.
 func (c *Client) Adopt(ctx context.Context, name, token string, options ...Option) (*Lock, error) {
 	options = slices.Clone(options) // The request may outlast this call.
-	return block(ctx, func() (lock *Lock, err error) {
+	return block(ctx, blocking, func() (lock *Lock, err error) {
 		err = c.use(func(client *C.redlock_client) error {
 			var native *C.redlock_lock
 			var status C.redlock_status

@@ -15,6 +15,7 @@ var (
 	acquiring = make(gate, 2) // starting and cancelling acquires
 	holding   = make(gate, 4) // whatever else returns at once
 	blocking  = make(gate, 8) // requests that the library offers only as blocking
+	listing   = make(gate, 4) // steps of a list; one may scan a whole database
 	opening   = make(gate, 2) // making and freeing clients
 )
 
@@ -54,9 +55,9 @@ func (g gate) do(work func()) {
 
 // block runs a blocking request, and stops waiting for it when ctx ends. If it
 // succeeds after that, discard, which may be nil, gets its result.
-func block[T any](ctx context.Context, request func() (T, error), discard func(T)) (T, error) {
+func block[T any](ctx context.Context, g gate, request func() (T, error), discard func(T)) (T, error) {
 	var none T
-	if err := blocking.enterBefore(ctx); err != nil {
+	if err := g.enterBefore(ctx); err != nil {
 		return none, err
 	}
 	type outcome struct {
@@ -66,7 +67,7 @@ func block[T any](ctx context.Context, request func() (T, error), discard func(T
 	done := make(chan outcome)
 	go func() {
 		value, err := request()
-		blocking.leave()
+		g.leave()
 		select {
 		case done <- outcome{value, err}:
 		case <-ctx.Done():

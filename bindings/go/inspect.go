@@ -73,7 +73,7 @@ func takeInfo(native *C.redlock_info) Info {
 
 // Inspect says who holds a name, for how long, and how many wait for it.
 func (c *Client) Inspect(ctx context.Context, name string) (Info, error) {
-	return block(ctx, func() (info Info, err error) {
+	return block(ctx, blocking, func() (info Info, err error) {
 		err = c.use(func(client *C.redlock_client) error {
 			var native *C.redlock_info
 			var cause *C.redlock_error
@@ -93,7 +93,7 @@ func (c *Client) Inspect(ctx context.Context, name string) (Info, error) {
 // that is not recognisably a lock gives [ErrInvalid], unless foreign allows
 // deleting it. If ctx ends first, the lock may still be freed.
 func (c *Client) ForceRelease(ctx context.Context, name string, foreign bool) (bool, error) {
-	return block(ctx, func() (bool, error) {
+	return block(ctx, blocking, func() (bool, error) {
 		var wasHeld C.bool
 		err := c.use(func(client *C.redlock_client) error {
 			var cause *C.redlock_error
@@ -114,7 +114,7 @@ func (c *Client) List(ctx context.Context, prefix string, foreign bool) iter.Seq
 		w := &walk{}
 		defer func() { go w.free() }() // A cancelled request may still be using it.
 		for last := false; !last; {
-			got, err := block(ctx, func() (batch, error) { return w.next(ctx, c, prefix, foreign), nil }, nil)
+			got, err := block(ctx, listing, func() (batch, error) { return w.next(ctx, c, prefix, foreign), nil }, nil)
 			for _, info := range got.infos {
 				if ctx.Err() != nil {
 					err = endedBy(ctx, nil)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/libredlock/libredlock/bindings/go"
 )
@@ -123,4 +124,17 @@ func TestAnIdleClientHasNoGoroutine(t *testing.T) {
 	eventually(t, "events were read", reading)
 	must(t, lock.Release(t.Context()))
 	eventually(t, "the reader ended", func() bool { return !reading() })
+}
+
+func TestAbandonedListsDelayNoOtherCall(t *testing.T) {
+	s := startServer(t)
+	p := startProxy(t, s)
+	p.stall()
+	stuck := open(t, "redis://"+p.address+"?timeout=1m")
+	together(16, func(int) {
+		for range stuck.List(within(t, 100*time.Millisecond), "", false) {
+		}
+	})
+	_, err := open(t, s.url()+"?timeout=20s").Inspect(within(t, patience), "a")
+	must(t, err)
 }
