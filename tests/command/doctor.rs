@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use testkit::{Cluster, Config, Port, Proxy, Quorum, Replicated, Sentinel, Server, quorum_url};
+use testkit::{
+    Certificates, Cluster, Config, Port, Proxy, Quorum, Replicated, Sentinel, Server, quorum_url,
+};
 
 use crate::support::*;
 
@@ -184,4 +186,38 @@ fn sentinels_and_their_master_are_checked() {
     doctor(&sentinel.sentinels[0].url(), 1).has("fail server", "redis+sentinel://");
     sentinel.sentinels[1].kill();
     doctor(&sentinel.url(), 0).has("warn sentinel", "cannot connect");
+}
+
+#[test]
+fn a_server_is_checked_over_tls() {
+    let certificates = Certificates::generate();
+    let server = Config::new().tls(&certificates).line("tls-auth-clients yes").start();
+    let trusting = format!("{}?tls_ca={}", server.url(), certificates.ca());
+    let (cert, key) = (certificates.client_cert(), certificates.client_key());
+    doctor(&format!("{trusting}&tls_cert={cert}&tls_key={key}"), 0)
+        .has("ok acl", "")
+        .has("ok lock", "");
+    doctor(&server.url(), 69).has("fail reach", "tls_ca");
+    // The reset of the connection may overtake the alert that says why.
+    doctor(&trusting, 69).has("fail reach", "the connection broke");
+    doctor(&server.address(), 69).has("fail reach", "rediss://");
+}
+
+#[test]
+fn a_server_without_time_is_reported_and_lacks_only_fences() {
+    let server = Config::new().line("rename-command TIME \"\"").start();
+    doctor(&server.url(), 0).has("warn acl", "fences do not work").has("ok lock", "");
+    finish(redlock(&server.url(), "run --limit 2 job -- true")).code(0);
+    finish(redlock(&server.url(), "run --fence job -- true")).code(69);
+    assert_eq!(server.keys(), [""; 0]);
+}
+
+#[test]
+fn time_that_only_scripts_cannot_call_is_reported() {
+    // Scripts may not call ROLE, and it answers when it is sent directly.
+    let swap = "rename-command TIME \"\"\nrename-command ROLE TIME";
+    let server = Config::new().line(swap).start();
+    for url in [server.url(), user(&server, "~* &* +@all -scan")] {
+        doctor(&url, 0).has("warn acl", "scripts cannot call TIME").has("ok lock", "");
+    }
 }

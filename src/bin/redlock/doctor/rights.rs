@@ -70,7 +70,8 @@ pub fn check(probe: &Probe, node: &Node, name: &[u8], shown: &str) -> Vec<Findin
     ];
     let mut findings: Vec<_> =
         needs.iter().flatten().filter_map(|need| try_out(node, need, &key, shown)).collect();
-    if findings.is_empty() {
+    let is_allowed = |need| try_out(node, need, &key, shown).is_none();
+    if !findings.iter().any(Finding::is_failure) && is_allowed(&FENCES) {
         findings.extend(time_in_scripts(node));
     }
     findings.extend(try_out(node, &WAKING, &key, shown));

@@ -15,7 +15,15 @@ const SLOW: Duration = Duration::from_millis(50);
 const OLDEST: [u32; 2] = [6, 2];
 
 pub fn unreachable(error: &Error) -> Finding {
-    Finding::fail(error.to_string(), "check that Redis is up, and the URL's address, login and TLS")
+    let message = error.to_string();
+    let cure = if message.contains("UnknownIssuer") {
+        "put tls_ca=<file> in the URL, with the CA that signed the server's certificate"
+    } else if message.contains("CertificateRequired") {
+        "put tls_cert=<file> and tls_key=<file> in the URL"
+    } else {
+        "check that Redis is up, and the URL's address, login and scheme (rediss:// for TLS)"
+    };
+    Finding::fail(message, cure)
 }
 
 pub fn reach(probe: &Probe, node: &Node) -> Finding {
