@@ -51,6 +51,20 @@ fn a_stolen_lock_stops_the_group_and_stays_the_thiefs() {
 }
 
 #[test]
+fn timeout_stays_in_the_group_where_the_manual_says_so() {
+    let server = Server::start();
+    let work = "sh -c 'echo $$; exec sleep 60'";
+    for script in [format!("exec timeout 1h {work}"), format!("timeout --foreground 1h {work}; :")]
+    {
+        let mut job = Running::start(run_script(&server.url(), "--ttl 1h job", &script));
+        let pids = job.pids();
+        job.signal(SIGKILL);
+        eventually("the work is dead", || are_dead(&pids));
+        server.run(("DEL", "job"));
+    }
+}
+
+#[test]
 fn a_loss_that_shows_only_at_the_release_is_reported() {
     let server = Server::start();
     finish(redlock(&server.url(), "run job -- redlock unlock --force job")).code(76).says("job");
@@ -109,6 +123,38 @@ fn the_group_is_dead_before_the_key_expires_while_redlock_is_frozen() {
     assert!(server.exists("job"));
     job.signal(SIGCONT);
     job.end().code(76);
+}
+
+#[test]
+fn the_command_is_guarded_if_redlock_freezes_while_starting_it() {
+    let server = Server::start();
+    let mut command = run_script(&server.url(), TTL, "exec sleep 60");
+    // The search for `sh` draws the start out.
+    command.env("PATH", "x:".repeat(60_000) + &std::env::var("PATH").unwrap());
+    let job = Running::start(command);
+    let mut pids = Vec::new();
+    eventually("the guard and the command exist", || {
+        pids = children(job.pid());
+        pids.len() == 2
+    });
+    job.signal(SIGSTOP);
+    eventually("the lease nears its end", || server.query::<i64>(("PTTL", "job")) < 700);
+    eventually("both are dead", || are_dead(&pids));
+    job.signal(SIGCONT);
+    job.end().code(76);
+}
+
+#[test]
+fn the_command_runs_if_the_guard_was_killed_during_the_wait() {
+    let server = Server::start();
+    let held = hold(&server.url(), "job", &redlock::Options::new());
+    let job = Running::start(run_script(&server.url(), "--wait 1h job", "echo ran"));
+    eventually("it waits", || waiters(&server.url(), "job") == 1);
+    let guard = children(job.pid());
+    kill(guard[0], SIGKILL).unwrap();
+    eventually("the guard is dead", || are_dead(&guard));
+    held.release().unwrap();
+    assert_eq!(job.end().code(0).out, "ran\n");
 }
 
 #[test]

@@ -142,3 +142,9 @@ pub fn state(pid: Pid) -> Option<char> {
 pub fn are_dead(pids: &[Pid]) -> bool {
     pids.iter().all(|&pid| matches!(state(pid), None | Some('Z')))
 }
+
+pub fn children(parent: Pid) -> Vec<Pid> {
+    let pgrep = Command::new("pgrep").args(["-P", &parent.to_string()]).output().unwrap();
+    let pids = String::from_utf8(pgrep.stdout).unwrap();
+    pids.lines().map(|pid| Pid::from_raw(pid.parse().unwrap())).collect()
+}

@@ -4,11 +4,13 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, getppid, tcsetpgrp};
 
+use super::guard::Guard;
 use super::signals::undisturbed;
 
 pub struct Group {
@@ -21,13 +23,20 @@ pub struct Group {
 impl Group {
     /// Call it on the main thread: the parent-death signal follows the thread that spawned.
     /// With `foreground`, the group takes the terminal on stdin, even if this fails.
-    pub fn start(mut command: Command, foreground: bool) -> io::Result<Self> {
+    pub fn start(
+        mut command: Command,
+        foreground: bool,
+        guard: &Guard,
+        kill_at: Duration,
+    ) -> io::Result<Self> {
+        let tell_guard = guard.first_order(kill_at)?;
         // Orphans come to us, so their end wakes us and no zombie keeps the group alive.
         #[cfg(target_os = "linux")]
         let _ = nix::sys::prctl::set_child_subreaper(true);
         let parent = Pid::this();
         let prepare = move || {
-            // This covers the moment before the guard knows the group.
+            tell_guard();
+            // In case the guard is killed too.
             #[cfg(target_os = "linux")]
             nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
             if getppid() != parent {

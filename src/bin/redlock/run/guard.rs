@@ -4,10 +4,11 @@
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::time::Duration;
 
-use nix::sys::signal::{SigSet, Signal, killpg};
+use nix::sys::signal::{SigSet, Signal, killpg, raise};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, Pid, close, fork, setsid};
 
+use super::signals::without_sigpipe;
 use super::system::{is_readable, now};
 
 /// A process group, or 0 for none, and the moment of its end in microseconds.
@@ -42,9 +43,19 @@ impl Guard {
 
     /// Replaces the last order.
     pub fn kill_at(&self, group: Pid, moment: Duration) {
-        let order: Order = [group.as_raw().into(), moment.as_micros() as i64].map(i64::to_ne_bytes);
-        // If someone has killed the guard, `redlock` still keeps its own deadlines.
-        self.orders.as_ref().map(|mut orders| orders.write_all(order.as_flattened()));
+        self.orders.iter().for_each(|orders| send(orders, group, moment));
+    }
+
+    /// The first order, for a new group's leader to give between fork and exec.
+    /// `redlock` itself may be stopped or killed before it learns of the group.
+    pub fn first_order(&self, moment: Duration) -> io::Result<impl Fn() + Send + Sync + use<>> {
+        let orders = self.orders.as_ref().map(PipeWriter::try_clone).transpose()?;
+        Ok(move || {
+            without_sigpipe(|| orders.iter().for_each(|orders| send(orders, Pid::this(), moment)));
+            if now() >= moment {
+                let _ = raise(Signal::SIGKILL);
+            }
+        })
     }
 
     /// Once a group is empty, its number may come to mean another.
@@ -59,6 +70,12 @@ impl Drop for Guard {
         // A container may have no init process to reap it.
         let _ = waitpid(self.pid, None);
     }
+}
+
+fn send(mut orders: &PipeWriter, group: Pid, moment: Duration) {
+    let order: Order = [group.as_raw().into(), moment.as_micros() as i64].map(i64::to_ne_bytes);
+    // If someone has killed the guard, `redlock` still keeps its own deadlines.
+    let _ = orders.write_all(order.as_flattened());
 }
 
 /// Returns when the moment has come or `redlock` is gone, with the group to kill.

@@ -99,7 +99,9 @@ impl<'a> Job<'a> {
     pub fn run(mut self, command: Command) -> io::Result<Result<End, Failure>> {
         let terminal = self.terminal.as_mut().filter(|_| Terminal::is_ours_alone());
         let foreground = terminal.map(Terminal::remember_modes).is_some();
-        let mut group = Group::start(command, foreground).inspect_err(|_| {
+        let started = Group::start(command, foreground, &self.guard, self.kill_at);
+        let mut group = started.inspect_err(|_| {
+            self.guard.dismiss();
             self.terminal.iter().filter(|_| foreground).for_each(Terminal::take_back);
         })?;
         let status = self.watch(&mut group);

@@ -83,6 +83,13 @@ fn catch_unless_ignored(signal: Signal) {
     }
 }
 
+/// For a forked child, where SIGPIPE is fatal again.
+pub fn without_sigpipe(work: impl FnOnce()) {
+    let handler = set(SIGPIPE, SigHandler::SigIgn);
+    work();
+    set(SIGPIPE, handler);
+}
+
 /// Gives `signal` its usual effect on this process, or on its whole group.
 fn undergo(signal: Signal, whole_group: bool) {
     let handler = set(signal, SigHandler::SigDfl);
