@@ -1,10 +1,11 @@
 //! `run`: the lock, the streams and the exit status.
 
 use std::os::unix::process::ExitStatusExt;
+use std::time::Duration;
 
 use nix::sys::signal::Signal::*;
 use redlock::Options;
-use testkit::{Cluster, Port, Quorum, Server, eventually};
+use testkit::{Cluster, Port, Proxy, Quorum, Server, eventually};
 
 use crate::support::*;
 
@@ -163,6 +164,27 @@ fn at_least_keeps_the_lock_from_its_start_and_no_longer() {
     }
     finish(run_script(&server.url(), "--at-least 50ms slow", "sleep 0.1")).code(0);
     assert!(!server.exists("slow"));
+}
+
+#[test]
+fn an_at_least_that_runs_out_within_a_round_trip_is_no_loss() {
+    let server = Server::start();
+    let proxy = Proxy::start(&server);
+    let url = format!("{}?timeout=20s", proxy.url());
+    let mut job = Running::start(run_script(&url, "--at-least 1s job", "echo ready; read x"));
+    job.line();
+    proxy.delay(Duration::from_secs(1));
+    job.send("");
+    assert_eq!(job.end().code(0).err, "");
+}
+
+#[test]
+fn a_loss_that_shows_only_when_the_lock_is_kept_is_reported() {
+    let server = Server::start();
+    for at_least in ["10s", "1h"] {
+        let line = format!("run --at-least {at_least} job -- redlock unlock --force job");
+        finish(redlock(&server.url(), &line)).code(76).says("job");
+    }
 }
 
 #[test]

@@ -55,14 +55,7 @@ fn hold(client: &Client, args: &Run, guard: Guard, signals: &Signals) -> Result<
     let job = Job::new(&lock, args.ttl, guard, signals)?;
     let end = job.run(command(args, &lock)).map_err(|error| not_started(args, &error))??;
 
-    let kept = keep_until.saturating_sub(system::now());
-    let given_back = if kept.is_zero() {
-        lock.release()
-    } else {
-        lock.detach();
-        lock.extend(kept.max(MIN_TTL))
-    };
-    match given_back {
+    match give_back(&lock, keep_until) {
         Ok(()) => {}
         Err(error) if error.kind() == ErrorKind::Lost => {
             let message = format!("{error}; the command had ended with {}", end.status);
@@ -71,6 +64,21 @@ fn hold(client: &Client, args: &Run, guard: Guard, signals: &Signals) -> Result<
         Err(error) => say(&format!("the lock is left to expire at its ttl: {error}")),
     }
     Ok(end)
+}
+
+/// Releases the lock, or has it expire at `keep_until` if that is still to come.
+fn give_back(lock: &Lock, keep_until: Duration) -> redlock::Result<()> {
+    let left = || keep_until.saturating_sub(system::now());
+    if left().is_zero() {
+        return lock.release();
+    }
+    lock.detach();
+    // The extension cannot tell whether the lock lasted: a short ttl runs out before its reply.
+    lock.check()?;
+    match lock.extend(left().max(MIN_TTL)) {
+        Err(error) if error.kind() == ErrorKind::Lost => Ok(()),
+        other => other,
+    }
 }
 
 fn command(args: &Run, lock: &Lock) -> Command {
