@@ -108,6 +108,8 @@ fn a_prefix_is_text_and_not_a_pattern() {
     let _held = ["a*1", "ab"].map(|name| hold(&server.url(), name, &Options::new()));
     let listed = finish(redlock(&server.url(), "list --json a*")).code(0).json();
     assert_eq!(listed.iter().map(|lock| &lock["name"]).collect::<Vec<_>>(), ["a*1"]);
+    assert_eq!(finish(redlock(&server.url(), "list --json ab*")).code(0).says("without *").out, "");
+    assert_eq!(finish(redlock(&server.url(), "list b")).code(0).err, "");
 }
 
 #[test]

@@ -212,6 +212,33 @@ fn durations_are_read_as_people_type_them() {
 }
 
 #[test]
+fn the_habits_of_flock_are_explained() {
+    let port = Port::reserve();
+    for (line, tip) in [
+        ("run -n job -- true", "tried once"),
+        ("run -x job -- true", "is exclusive"),
+        ("run --timeout 5 job -- true", "--wait DURATION"),
+        ("run job -c true", "-- sh -c"),
+        ("run job ls -l", "put -- between"),
+        ("run job ls", "put -- between"),
+        ("run --fenc job -- true", "'--fence'"),
+    ] {
+        finish(redlock(&port.address(), line)).code(64).says(tip);
+    }
+}
+
+#[test]
+fn a_command_that_is_not_found_is_explained() {
+    let (server, folder) = (Server::start(), tempfile::tempdir().unwrap());
+    let write = r"printf '#!/bin/sh\r\n' >dos.sh; chmod +x dos.sh";
+    for (typed, advice) in [("./dos.sh", "#! line"), ("dos.sh", "put ./"), ("A=1 env", "sh -c")] {
+        let mut command = bash(&server.url(), &format!("{write}; redlock run job -- {typed}"));
+        command.current_dir(folder.path());
+        finish(command).code(127).says(advice);
+    }
+}
+
+#[test]
 fn it_leaves_nothing_on_a_quorum_or_a_cluster() {
     let (quorum, cluster) = (Quorum::start(3), Cluster::start(0));
     for url in [quorum.url(), cluster.url()] {

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::time::Duration;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 
@@ -195,14 +196,34 @@ pub struct Doctor {
 }
 
 pub fn parse() -> Result<Cli, Failure> {
-    Cli::try_parse().map_err(|error| {
+    Cli::try_parse().map_err(|mut error| {
         // With a closed stream there is nobody left to tell.
         if !error.use_stderr() {
             let _ = error.print();
             return Failure::silent(exit::OK);
         }
+        if let Some(tip) = tip_for_run(&error) {
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+        }
         let _ = io::stderr().write_all(without_urls(error.to_string()).as_bytes());
         Failure::silent(exit::INVALID)
+    })
+}
+
+/// Explains what people type who know flock(1), where the parser's own tip would mislead.
+fn tip_for_run(error: &clap::Error) -> Option<&'static str> {
+    let context = |kind| error.get(kind).map(ContextValue::to_string);
+    context(ContextKind::Usage).filter(|usage| usage.contains(" run "))?;
+    if !matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::MissingRequiredArgument) {
+        return None;
+    }
+    Some(match &*context(ContextKind::InvalidArg)? {
+        "-n" | "--nb" | "--nonblock" => "leave it out: without --wait, the lock is tried once",
+        "-x" | "--exclusive" => "leave it out: without --shared or --limit, the lock is exclusive",
+        "--timeout" => "to wait for a busy lock, write --wait DURATION",
+        "-c" | "--command" => "for a line of shell, write NAME -- sh -c '...'",
+        _ if error.get(ContextKind::SuggestedArg).is_some() => return None,
+        _ => "put -- between the names and the command, as in: redlock run backup -- ls -l",
     })
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::args::{List, Status, Unlock};
 use crate::exit::{self, Failure, Outcome};
-use crate::output::{brief, print, word};
+use crate::output::{brief, print, say, word};
 
 const HEADER: [&str; 5] = ["KIND", "LEFT", "WAITERS", "HOLDER", "NAME"];
 
@@ -32,6 +32,9 @@ pub fn list(client: &Client, args: &List) -> Outcome {
     let mut locks = client.list(prefix, args.foreign)?.peekable();
     if !args.json && !matches!(locks.peek(), Some(Err(_))) {
         print(columns(HEADER))?;
+    }
+    if locks.peek().is_none() && prefix.contains(&b'*') {
+        say(&format!("no name starts with {}; write the prefix without *", word(prefix)));
     }
     for info in locks {
         let info = info?;

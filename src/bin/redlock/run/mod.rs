@@ -11,6 +11,7 @@ mod terminal;
 use std::io::{self, ErrorKind::NotFound};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
@@ -95,11 +96,16 @@ fn command(args: &Run, lock: &Lock) -> Command {
 
 fn not_started(args: &Run, error: &io::Error) -> Failure {
     let program = args.command[0].as_bytes();
-    let (code, cause) = match error.kind() {
-        NotFound if program.contains(&b' ') => {
-            (exit::NOT_FOUND, "not found; for a line of shell, write -- sh -c '...'".to_owned())
+    let advice = match (Path::new(&args.command[0]).is_file(), program.contains(&b'/')) {
+        (true, true) => "; check the interpreter in its #! line, and its line endings",
+        (true, false) => "; for the file in this folder, put ./ before it",
+        _ if program.iter().any(|byte| b" =".contains(byte)) => {
+            "; for a line of shell, write -- sh -c '...'"
         }
-        NotFound => (exit::NOT_FOUND, "not found".to_owned()),
+        _ => "",
+    };
+    let (code, cause) = match error.kind() {
+        NotFound => (exit::NOT_FOUND, format!("not found{advice}")),
         _ => (exit::NOT_EXECUTABLE, error.to_string()),
     };
     Failure::new(code, format!("cannot run {}: {cause}", word(program)))
