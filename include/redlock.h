@@ -460,6 +460,15 @@ redlock_status redlock_lock_check(const redlock_lock *lock, redlock_error **erro
 void redlock_lock_detach(const redlock_lock *lock);
 
 /*
+ Stops renewal within a second once there is no file at `path`. It is for a host
+ that may end a request without running any code, but deletes its temporary files.
+ */
+redlock_status redlock_lock_renew_while(const redlock_lock *lock,
+                                        const char *path,
+                                        size_t path_len,
+                                        redlock_error **error);
+
+/*
  Frees the handle. If the lock is still held and not detached, it releases it first.
  */
 void redlock_lock_free(redlock_lock *lock);

@@ -29,7 +29,7 @@ lint-php: yii
 	php bindings/php/types.php >build/php/types/Abi.php
 ifeq ($(HAVE_YII),)
 	@echo "SKIPPED: type-checking the Yii adapters, which needs Yii"
-	cd bindings/php && mago analyze src/*.php src/Internal *.php
+	cd bindings/php && mago analyze src/*.php src/Internal autoload.php preload.php
 else
 	cp -r "$(YII2_PATH)" build/php/types/yii2
 	cp -r "$(YII2_REDIS_PATH)/src" build/php/types/yii2-redis

@@ -61,6 +61,7 @@ build/servers/%/server:
 
 soak: setup
 	SOAK=1 cargo test --locked --release --test faults
+	cargo test --locked --test locks -- --ignored
 
 lint-rust:
 	cargo fmt --all --check

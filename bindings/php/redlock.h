@@ -84,6 +84,7 @@ int64_t redlock_lock_remaining_ms(const redlock_lock *lock);
 redlock_status redlock_lock_valid(const redlock_lock *lock, redlock_error **error);
 redlock_status redlock_lock_check(const redlock_lock *lock, redlock_error **error);
 void redlock_lock_detach(const redlock_lock *lock);
+redlock_status redlock_lock_renew_while(const redlock_lock *lock, const char *path, size_t path_len, redlock_error **error);
 void redlock_lock_free(redlock_lock *lock);
 redlock_options *redlock_options_new(void);
 void redlock_options_renew(redlock_options *options);

@@ -1,6 +1,6 @@
 <?php
 
-/** Prints FFI as it is with redlock.h loaded, so that the type checker can check each call into C. */
+/** Prints redlock.h as a PHP class, so that the type checker can check each call into C. */
 
 declare(strict_types=1);
 
@@ -15,16 +15,12 @@ $type = static fn (string $declaration): string => match (true) {
 
 echo <<<'PHP'
     <?php
-    namespace FFI {
-        /** @implements \ArrayAccess<int, ?CData> */
-        abstract class CData implements \ArrayAccess {}
-    }
-    namespace {
-    abstract class FFI {
-    public static function cdef(string $code = '', ?string $lib = null): FFI {}
-    public static function string(FFI\CData $pointer, int $size): string {}
-    abstract public function new(FFI\CType|string $type): FFI\CData;
-    abstract public function type(string $type): FFI\CType;
+    namespace Redlock\Internal;
+    /** @implements \ArrayAccess<int, ?\FFI\CData> */
+    abstract class Cell extends \FFI\CData implements \ArrayAccess {}
+    abstract class Abi extends \FFI {
+    public static function new(\FFI\CType|string $type): \FFI\CData {}
+    public static function type(string $type): \FFI\CType {}
 
     PHP;
 preg_match_all('/^ +(REDLOCK_\w+) =/m', $header, $constants);
@@ -39,4 +35,4 @@ foreach ($functions as $function) {
     }
     echo "abstract public function $function[2](", implode(', ', $parameters), "): {$type($function[1])};\n";
 }
-echo "}}\n";
+echo "}\n";

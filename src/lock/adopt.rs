@@ -8,7 +8,7 @@ use redis::Value;
 use super::acquire::Grant;
 use super::claim::Claim;
 use super::error::{Error, Result};
-use super::keys::{Keys, Upto, check_size};
+use super::keys::{Keys, Upto};
 use super::locker::Locker;
 use super::options::{MAX_TTL, Mode, Ttl, validity};
 use super::quorum::Patience;
@@ -17,14 +17,6 @@ use super::script;
 
 /// Redis knows only the time left, so renewals ask for that, but no less than this.
 const MIN_RENEWAL: Duration = Duration::from_secs(1);
-
-/// The values of a shared or a reserved lock are nobody's token.
-pub fn check_token(token: &[u8]) -> Result<()> {
-    if token.starts_with(b"redlock:shared:") || token.starts_with(b"redlock:next:") {
-        return Err(Error::invalid("a token cannot start with redlock:shared: or redlock:next:"));
-    }
-    check_size("token", token)
-}
 
 pub async fn adopt(locker: &Arc<Locker>, keys: &Arc<Keys>, token: &[u8]) -> Result<Grant> {
     type Found = Option<(Vec<u8>, u64, i64)>;

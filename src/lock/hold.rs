@@ -7,13 +7,13 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::acquire::{Deadlines, acquire};
-use super::adopt::{adopt, check_token};
+use super::adopt::adopt;
 use super::error::{Error, ErrorKind, Outlook, Result, quoted};
 use super::guard;
 use super::keys::Keys;
 use super::lease::{Handle, Lease};
 use super::locker::Locker;
-use super::options::{Mode, Options, Ttl, Want};
+use super::options::{Mode, Options, Ttl, Want, check_token};
 
 /// How often an acquire starts, if it keeps losing names that it already had.
 const MAX_ROUNDS: u32 = 3;

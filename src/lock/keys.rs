@@ -55,7 +55,7 @@ impl Keys {
 
     /// The lock's key, a mark, the side's name, and digits that steer the whole
     /// into the lock's slot. A hash tag could not do that for every name.
-    pub fn side(&self, side: Upto) -> Vec<u8> {
+    fn side(&self, side: Upto) -> Vec<u8> {
         let label = SIDES[side as usize - 1].as_bytes();
         let mut key = [&self.lock, MARK.as_bytes(), label, b":", &[b'0'; DIGITS]].concat();
         let wrong = slot_of(&key) ^ self.slot;

@@ -143,6 +143,14 @@ pub enum Mode {
     },
 }
 
+/// The values of a shared or a reserved lock are nobody's token.
+pub fn check_token(token: &[u8]) -> Result<()> {
+    if token.starts_with(b"redlock:shared:") || token.starts_with(b"redlock:next:") {
+        return Err(Error::invalid("a token cannot start with redlock:shared: or redlock:next:"));
+    }
+    check_size("token", token)
+}
+
 /// A validated acquire.
 pub struct Want {
     /// The name that the handle reports.
@@ -198,13 +206,7 @@ impl Want {
             Some(_) => return Err(Error::invalid(format!("the limit must be 1 to {MAX_LIMIT}"))),
         };
         if let Some(token) = &options.token {
-            check_size("token", token)?;
-            // A late release by the token's first hold would free this one.
-            if token.starts_with(b"redlock:") {
-                return Err(Error::invalid(
-                    "a token of the caller's cannot start with redlock:; to take over a lock, adopt it",
-                ));
-            }
+            check_token(token)?;
             if options.shared {
                 return Err(Error::invalid("a shared hold cannot take a token of the caller's"));
             }

@@ -40,17 +40,12 @@ scripts! {
 impl Script {
     /// A call with the keys up to `upto`.
     pub fn on(&'static self, keys: &Keys, upto: Upto) -> Command {
-        let call = self.with_keys(keys, upto as usize + 1);
-        keys.sides(upto).fold(call, Command::arg)
-    }
-
-    /// A call with `count` keys, of which the caller adds all but the lock's.
-    pub fn with_keys(&'static self, keys: &Keys, count: usize) -> Command {
         let digest = self
             .digest
             .get_or_init(|| Box::new(redis::Script::new(self.source).get_hash().to_owned()));
         let call = Command { script: Some(self), ..Command::new("EVALSHA", keys.slot) };
-        call.arg(digest).arg(count).arg(keys.lock())
+        keys.sides(upto)
+            .fold(call.arg(digest).arg(upto as usize + 1).arg(keys.lock()), Command::arg)
     }
 }
 

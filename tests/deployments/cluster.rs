@@ -207,3 +207,40 @@ fn a_url_for_the_wrong_deployment_is_explained() {
         "cluster",
     );
 }
+
+#[test]
+fn a_waiter_sits_out_a_script_that_a_migration_stops_halfway() {
+    let cluster = Cluster::start(0);
+    let [holder, waiter] = [(); 2].map(|()| open(cluster.url()));
+    let permit = Options::new().limit(2);
+    let [_kept, freed] = [(); 2].map(|()| take_with(&holder, "job", &permit));
+    let source = cluster.master_of("job");
+    thread::scope(|scope| {
+        let waiting = scope.spawn(|| waiter.acquire_with("job", LONG, PATIENCE, &permit));
+        eventually("the waiter has queued", || holder.inspect("job").unwrap().waiters == 1);
+        freed.extend(SECOND).unwrap();
+        let migration = cluster.begin_migration(cluster.slot("job"));
+        eventually("a request is refused", || {
+            waiting.is_finished() || source.info("errorstat_TRYAGAIN").is_some()
+        });
+        migration.finish();
+        waiting.join().unwrap().unwrap().release().unwrap();
+    });
+}
+
+#[test]
+fn a_silent_master_delays_no_clean_up_on_the_others() {
+    let (cluster, proxies) = Cluster::start_behind_proxies();
+    let client = open(format!("redis+cluster://{}?timeout=100s", proxies[0].address()));
+    let cancel_with_first_name_held = |master: &Server, tag: &str, before: &dyn Fn()| {
+        let [first, last] = ["1", "2"].map(|name| format!("{tag}{name}"));
+        take(&client, &last).detach();
+        let mut call =
+            client.start_acquire(&first, LONG, LONG, &Options::new().also(last)).unwrap();
+        eventually("it has one", || call.wait(ONCE).unwrap().is_none() && master.exists(&first));
+        before();
+    };
+    cancel_with_first_name_held(&cluster.servers[2], "{a}", &|| proxies[2].partition());
+    cancel_with_first_name_held(&cluster.servers[0], "{b}", &|| {});
+    await_gone([&cluster.servers[0]], "{b}1");
+}

@@ -249,3 +249,52 @@ fn fences_rise_across_changing_majorities() {
         quorum.servers[absent].run(("DEL", "job"));
     }
 }
+
+#[test]
+fn a_waiter_gives_back_a_grant_that_comes_after_its_vote_was_lost() {
+    let quorum = Quorum::start(3);
+    let (proxies, client) = behind_proxies(&quorum, "?timeout=20s");
+    let lock = take(&client, "job");
+    await_everywhere(&quorum.servers, "job");
+    let first = queue_for(&client, "job");
+    // Only the first waiter asks again on a timer, and it no longer gets the third server.
+    let third = &quorum.servers[2];
+    let late = proxies[2].hold_request("second");
+    let second = thread::scope(|scope| {
+        let options = Options::new().token("second");
+        let client = &client;
+        let second = scope.spawn(move || client.acquire_with("job", LONG, LONG, &options));
+        eventually("both have queued", || client.inspect("job").unwrap().waiters == 2);
+        third.run("FLUSHALL");
+        third.run(("CONFIG", "RESETSTAT"));
+        late.deliver();
+        eventually("the grant is given back", || {
+            third.info("cmdstat_set").is_some()
+                && third.get("job").is_none_or(|value| value != b"second")
+        });
+        lock.release().unwrap();
+        first.join().unwrap().unwrap().release().unwrap();
+        second.join().unwrap()
+    });
+    second.unwrap().release().unwrap();
+}
+
+#[test]
+fn a_distant_server_gets_to_decide_a_split_vote() {
+    let quorum = Quorum::start(3);
+    let (proxies, client) = behind_proxies(&quorum, "");
+    proxies[2].delay(SECOND / 20);
+    occupy(&quorum.servers[1..2], "job");
+    client.acquire("job", LONG, PATIENCE).unwrap().release().unwrap();
+}
+
+#[test]
+fn an_adopter_releases_on_a_server_that_was_slow_to_answer_it() {
+    let quorum = Quorum::start(3);
+    let lock = take(&open(quorum.url()), "job");
+    await_everywhere(&quorum.servers, "job");
+    let (proxies, client) = behind_proxies(&quorum, "");
+    proxies[2].delay(SECOND / 10);
+    client.adopt("job", lock.token(), &Options::new()).unwrap().release().unwrap();
+    await_gone(&quorum.servers, "job");
+}

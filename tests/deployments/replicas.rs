@@ -110,3 +110,19 @@ fn on_a_cluster_the_replica_of_the_names_own_master_counts() {
     cluster.replica_of(migration.target).cut_replication();
     fails(lock.extend(LONG), ErrorKind::Unavailable);
 }
+
+#[test]
+fn a_queued_waiter_sits_out_the_absence_of_the_replica() {
+    let group = Replicated::start(1);
+    let client = open(group.url() + "?replicas=1");
+    let lock = take(&client, "job");
+    let waiting = queue_for(&client, "job");
+    group.replicas[0].freeze();
+    group.master.run(("CONFIG", "RESETSTAT"));
+    lock.release().unwrap();
+    eventually("it has tried again", || {
+        group.master.info("cmdstat_wait").is_some_and(|stat| !stat.starts_with("calls=1,"))
+    });
+    group.replicas[0].thaw();
+    waiting.join().unwrap().unwrap().release().unwrap();
+}

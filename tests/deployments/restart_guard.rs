@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use redlock::{Client, ErrorKind, Lock, Options};
-use testkit::{PATIENCE, Quorum, Server, eventually};
+use testkit::{Config, PATIENCE, Quorum, Server, eventually};
 
 use crate::common::*;
 
@@ -78,4 +78,17 @@ fn without_the_guard_it_does() {
     let second = b.acquire_with("job", SECOND, PATIENCE, &Options::new().fence()).unwrap();
     assert!(first.valid().is_ok() && second.valid().is_ok());
     assert!(second.fence() > first.fence());
+}
+
+#[test]
+fn a_released_lock_that_a_snapshot_brings_back_cannot_be_adopted() {
+    let server = Config::new().line("dbfilename kept.rdb").start();
+    let lock = take(&open(server.url()), "job");
+    server.run("SAVE");
+    lock.release().unwrap();
+    server.restart();
+    assert!(server.exists("job"));
+    let guarded = open(server.url() + "?restart_guard=2m");
+    let refusal = guarded.adopt("job", lock.token(), &Options::new());
+    assert_mentions(&fails(refusal, ErrorKind::Unavailable), "restart_guard");
 }

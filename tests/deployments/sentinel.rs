@@ -146,3 +146,14 @@ fn a_master_demoted_with_its_sockets_open_is_left() {
     assert!(!new.exists("job"));
     assert!(locks_on(&client, new));
 }
+
+#[test]
+fn an_acquire_that_nobody_drives_holds_up_no_discovery() {
+    let group = Sentinel::start(0);
+    let client = open(group.url());
+    let mut parked = client.start_acquire("a", LONG, LONG, &Options::new()).unwrap();
+    group.sentinels.iter().for_each(Server::freeze);
+    assert!(parked.wait(ONCE).unwrap().is_none());
+    group.sentinels.iter().for_each(Server::thaw);
+    take(&client, "b").release().unwrap();
+}

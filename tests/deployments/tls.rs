@@ -77,7 +77,9 @@ fn a_certificate_for_another_name_needs_tls_server_name() {
 fn a_server_that_demands_a_client_certificate_gets_it() {
     let certificates = Certificates::generate();
     let server = strict(&certificates).start();
-    unavailable(&open(trusting(&server.url(), &certificates)), "job");
+    for url in [server.url(), format!("rediss://{}", server.address())] {
+        assert_mentions(&unavailable(&open(trusting(&url, &certificates)), "job"), "certificate");
+    }
     assert_hands_over(&identified(&server.url(), &certificates));
 }
 

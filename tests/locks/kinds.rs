@@ -172,3 +172,51 @@ fn each_handle_of_an_owner_decides_only_its_own_renewal() {
     eventually("the other is renewed on", || client.counters().renewed >= 4);
     renewed.release().unwrap();
 }
+
+#[test]
+fn a_detached_lock_is_not_re_entered() {
+    let (_server, client) = start();
+    let owned = Options::new().owner("me");
+    let lock = take_with(&client, "job", &owned).unwrap();
+    lock.detach();
+    busy(take_with(&client, "job", &owned));
+}
+
+#[test]
+fn a_re_entered_lock_stays_for_as_long_as_one_handle_is_detached() {
+    let (server, client) = start();
+    let enter =
+        |name| [(); 2].map(|()| take_with(&client, name, &Options::new().owner("me")).unwrap());
+    let [outer, inner] = enter("kept");
+    outer.detach();
+    drop(outer);
+    inner.release().unwrap();
+    drop(inner);
+
+    let [outer, inner] = enter("freed");
+    inner.detach();
+    inner.release().unwrap();
+    drop(outer);
+    assert_eq!(server.keys(), ["kept"]);
+}
+
+#[test]
+fn losing_one_of_several_names_ends_the_renewal_of_the_others() {
+    let (server, client) = start();
+    let _lock =
+        client.acquire_with("a", ms(1500), NO_WAIT, &Options::new().also("b").renew()).unwrap();
+    server.run(("DEL", "a"));
+    expires(&server, "b");
+}
+
+#[test]
+fn an_acquire_that_nobody_drives_renews_no_name_long_past_its_wait() {
+    let (server, _proxy, client) = start_proxied("2s");
+    let _b = take(&client, "b").unwrap();
+    let mut parked =
+        client.start_acquire("a", ms(1000), ms(2000), &Options::new().also("b")).unwrap();
+    while client.inspect("b").unwrap().waiters == 0 {
+        assert!(parked.wait(ms(10)).unwrap().is_none());
+    }
+    expires(&server, "a");
+}

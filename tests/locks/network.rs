@@ -204,3 +204,17 @@ fn a_busy_quorum_leaves_no_healthy_node_out() {
     });
     assert_eq!(client.counters().errors, 0);
 }
+
+#[test]
+fn a_late_release_spares_a_holder_that_reused_its_token() {
+    let (server, proxy, client) = start_proxied("500ms");
+    let first = take(&client, "job").unwrap();
+    let late = proxy.hold_request("job");
+    fails(first.release(), ErrorKind::Unavailable, "timed out");
+    let reuse = Options::new().token(first.token());
+    let second = open(server.url()).acquire_with("job", LONG, LONG, &reuse).unwrap();
+    server.run(("CONFIG", "RESETSTAT"));
+    late.deliver();
+    eventually("it has run", || server.info("cmdstat_exists").is_some());
+    second.check().unwrap();
+}

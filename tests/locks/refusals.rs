@@ -126,3 +126,10 @@ fn a_server_with_too_many_clients_is_not_called_a_wrong_password() {
         message.contains("maxclients")
     });
 }
+
+#[test]
+fn adopt_refuses_a_max_hold_that_could_never_renew() {
+    let (_server, client) = start();
+    let lock = take(&client, "job").unwrap();
+    fails(client.adopt("job", lock.token(), &Options::new().max_hold(ms(0))), Invalid, "max hold");
+}

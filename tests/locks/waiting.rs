@@ -248,3 +248,21 @@ fn frozen_waiters_cost_a_few_reservations_in_all_and_come_back() {
     lock.release().unwrap();
     eventually("all are served", || !processes.iter_mut().any(Process::is_running));
 }
+
+#[test]
+#[ignore = "it takes a minute; `make soak` runs it"]
+fn all_waiters_give_up_together_once_redis_has_been_away_for_a_minute() {
+    let (server, client) = start();
+    take(&client, "job").unwrap().detach();
+    let wait = || client.acquire("job", LONG, Duration::MAX);
+    thread::scope(|scope| {
+        let waiters = [(); 3].map(|()| scope.spawn(wait));
+        eventually("they queue", || client.inspect("job").unwrap().waiters == 3);
+        let killed = std::time::Instant::now();
+        server.kill();
+        for waiter in waiters {
+            fails(waiter.join().unwrap(), ErrorKind::Unavailable, "cannot connect");
+            assert_eq!(killed.elapsed().as_secs() / 60, 1);
+        }
+    });
+}

@@ -134,10 +134,11 @@ final class Client
         $handle = Request::newLock();
         $options = new Handle('redlock_options_free');
         try {
-            (new Options($renew, $maxHold))->write($options);
+            $choices = new Options($renew, $maxHold);
+            $choices->write($options);
             $arguments = [$name, strlen($name), $token, strlen($token), $options->cell[0], $handle->cell];
             $this->handle->call('redlock_adopt', $arguments);
-            return new Lock($handle);
+            return self::lock($handle, $choices);
         } catch (\Throwable $failure) {
             // The caller never got the lock, so it stays as it was found.
             $handle->detach();
@@ -241,7 +242,7 @@ final class Client
             $status = $waitMs === 0
                 ? $this->handle->call('lock_acquire', [...$arguments, $handle->cell], $expected)
                 : $this->queue($arguments, $handle, $expected);
-            return $lock = $status === Status::OK ? new Lock($handle) : null;
+            return $lock = $status === Status::OK ? self::lock($handle, $choices) : null;
         } catch (LostException $loss) {
             // If the owner has dropped the lost lock, nothing else could let it start afresh.
             Request::sweep();
@@ -252,6 +253,14 @@ final class Client
             }
             $options?->free();
         }
+    }
+
+    private static function lock(LockHandle $handle, Options $choices): Lock
+    {
+        if ($choices->renews()) {
+            Request::limitRenewal($handle);
+        }
+        return new Lock($handle);
     }
 
     /**
@@ -282,7 +291,8 @@ final class Client
         $info = new Handle('redlock_info_free');
         try {
             $source->call($function, [...$arguments, $info->cell]);
-            return $info->cell[0] === null ? null : Info::read($info->cell[0]);
+            $found = $info->cell[0];
+            return $found === null ? null : Info::read($found);
         } finally {
             $info->free();
         }

@@ -19,7 +19,9 @@ final class Lock
     /** @internal */
     public function __construct(private readonly LockHandle $handle)
     {
-        $handle->lock = \WeakReference::create($this);
+        /** @var \WeakReference<self> $weak */
+        $weak = \WeakReference::create($this);
+        $handle->lock = $weak;
     }
 
     /** The name; of several, the first that was given. */

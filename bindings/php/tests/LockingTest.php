@@ -47,7 +47,8 @@ final class LockingTest extends TestCase
         $first = $this->client->acquire('a', 0.3);
         $second = $this->client->acquire('a', 60.0, wait: INF);
         self::assertFalse($first->isHeld());
-        foreach ([$first->assertHeld(...), $first->check(...), fn () => $first->extend(1), $first->release(...)] as $f) {
+        $calls = [$first->assertHeld(...), $first->check(...), fn () => $first->extend(1), $first->release(...)];
+        foreach ($calls as $f) {
             self::assertThrows(LostException::class, 'ttl ran out', $f);
         }
         self::assertSame($second->token(), $this->redis->get('a'));

@@ -63,14 +63,24 @@ final class RequestTest extends TestCase
     }
 
     /** PHP may then call no more PHP code, the clean-up included. */
-    public function testTheMaxHoldEndsALockAfterTheMemoryLimitInAShutdownFunction(): void
+    public function testRenewalEndsAfterTheMemoryLimitInAShutdownFunction(): void
     {
         $fpm = new Fpm("ffi.enable=true\nmemory_limit=8M", $this->server->url);
         self::assertStringContainsString('Allowed memory', $fpm->get($fpm->page(
-            '(new Redlock\Client($url))->acquire("a", 1.0, maxHold: 1.5);
+            '(new Redlock\Client($url))->acquire("a", 1.0, renew: true);
             register_shutdown_function(fn () => str_repeat("x", 99 << 20));',
         )));
         $this->awaitExpiry('a');
+    }
+
+    public function testRenewalLastsAsLongAsAWebRequest(): void
+    {
+        $fpm = new Fpm('ffi.enable=true', $this->server->url);
+        self::assertSame('held', $fpm->get($fpm->page(
+            '$lock = (new Redlock\Client($url))->acquire("a", 1.5, renew: true);
+            sleep(4);
+            echo $lock->isHeld() ? "held" : "lost";',
+        )));
     }
 
     public function testShutdownFunctionsAndDestructorsStillHoldTheirLocks(): void

@@ -60,7 +60,8 @@ final class SetupTest extends TestCase
             . str_replace('/path/to/libredlock', $repository->path, implode(' && ', $commands[0]));
         $environment = ['COMPOSER_HOME' => "$app->path/home", 'COMPOSER_NO_INTERACTION' => '1'];
         $log = (new Process(['sh', '-c', $script], $environment, $app->path))->output();
-        self::assertSame('a', $this->php(['-r', "require '$app->path/vendor/autoload.php';" . self::LOCK])->output(), $log);
+        $php = $this->php(['-r', "require '$app->path/vendor/autoload.php';" . self::LOCK]);
+        self::assertSame('a', $php->output(), $log);
         self::assertFileExists("$app->path/vendor/libredlock/redlock/bindings/php/preload.php");
     }
 

@@ -41,7 +41,8 @@ final class Yii2MutexTest extends Yii2TestCase
     {
         $old = self::old(['keyPrefix' => 'p:']);
         $old->acquire('order:42');
-        $waiter = $this->spawn(self::APP . 'echo (new Redlock\Yii2\Mutex(["keyPrefix" => "p:"]))->acquire("order:42", 30);');
+        $waiter = $this->spawn(self::APP . 'echo (new Redlock\Yii2\Mutex(["keyPrefix" => "p:"]))
+            ->acquire("order:42", 30);');
         $this->awaitWaiters('p:' . substr(self::KEY, 5), 1);
         $old->release('order:42');
         self::assertSame('1', $waiter->output());
@@ -132,7 +133,8 @@ final class Yii2MutexTest extends Yii2TestCase
         $fpm = new Fpm(Manual::blocks('yii.md', 'ini')[0], $this->server->url);
         self::assertSame('11', $fpm->get($fpm->page('register_shutdown_function(fn () => exit);' . self::APP . '
             echo (new Redlock\Yii2\Mutex(["renew" => true]))->acquire("auto");
-            echo (new Redlock\Yii2\Mutex(["autoRelease" => false, "renew" => true, "expire" => 1.5]))->acquire("order:42");
+            echo (new Redlock\Yii2\Mutex(["autoRelease" => false, "renew" => true, "expire" => 1.5]))
+                ->acquire("order:42");
         ')));
         self::assertSame([self::KEY], $this->redis->keys('*'));
         $this->awaitExpiry(self::KEY);

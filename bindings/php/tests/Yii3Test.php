@@ -28,7 +28,8 @@ final class Yii3Test extends TestCase
         $mutex = $this->factory->createAndAcquire('order:42');
         $this->assertTtl(30_000, self::KEY);
         self::assertFalse($mutex->acquire());
-        self::assertThrows(MutexLockedException::class, 'order:42', fn () => $this->factory->createAndAcquire('order:42'));
+        $acquire = fn () => $this->factory->createAndAcquire('order:42');
+        self::assertThrows(MutexLockedException::class, 'order:42', $acquire);
         $this->factory->create('order:42')->release();
         self::assertSame($mutex->getLock()->token(), $this->redis->get(self::KEY));
         $mutex->release();

@@ -83,11 +83,6 @@ impl Claim {
         self.granted.load(SeqCst)
     }
 
-    /// Says that the lock may be someone else's by now, even under the same token.
-    pub fn expect_others(&self) {
-        self.queued.store(true, SeqCst);
-    }
-
     /// Whether the lock is to outlive this claim.
     pub fn kept(&self) -> &AtomicBool {
         &self.kept
@@ -214,21 +209,21 @@ impl Claim {
         deadline: Moment,
         successor: Option<(Arc<Self>, Bid)>,
     ) -> Result<bool> {
-        const SERVE_WAITERS: Value = Value::Int(2);
-        let plain = |keys| script::RELEASE_PLAIN.with_keys(&self.keys, keys);
+        const NOT_SO_PLAIN: Value = Value::Int(2);
+        let plain = |upto| script::RELEASE_PLAIN.on(&self.keys, upto).arg(&self.id);
         let mut command = if let Some((next, bid)) = &successor {
             next.touch(node, bid.ttl);
             next.queued.store(true, SeqCst);
             self.release_command().arg(next.entry()).arg(bid.ticket.unwrap_or(0))
         } else if self.is_plain() && !self.queued.load(SeqCst) {
-            plain(2).arg(self.keys.side(Upto::Queue)).arg(&self.id)
+            plain(Upto::Queue)
         } else {
             self.release_command()
         };
         let (doubt, mut retry) = (Doubt::default(), Retry::new(deadline));
         let held = loop {
             match self.locker.send(node, &command, deadline, &doubt).await {
-                Ok(reply) if reply == SERVE_WAITERS => command = self.release_command(),
+                Ok(reply) if reply == NOT_SO_PLAIN => command = self.release_command(),
                 Ok(reply) => break decode::<bool>(reply)?,
                 // With one key it passes a migration; waiters notice when they next ask.
                 Err(fault)
@@ -236,7 +231,7 @@ impl Claim {
                         && self.is_plain()
                         && (self.was_granted() || self.seat == 0) =>
                 {
-                    command = plain(1).arg(&self.id);
+                    command = plain(Upto::Lock);
                 }
                 Err(fault) => {
                     let result = retry.after(&self.locker, fault).await;

@@ -298,7 +298,7 @@ impl Lease {
             match &mut state.phase {
                 Phase::Held if last => state.phase = Phase::Releasing { tries: 1 },
                 Phase::Releasing { tries } => *tries += 1,
-                Phase::Lost(_) => self.claim.expect_others(),
+                Phase::Lost(_) => {}
                 Phase::Held | Phase::Released => return false,
             }
             last

@@ -20,7 +20,8 @@ use FFI\CData;
  */
 class Handle
 {
-    public readonly CData $cell;
+    /** @var Cell */
+    public CData $cell;
 
     /** @param string $destructor The C function that frees the object. */
     public function __construct(private readonly string $destructor)
@@ -41,7 +42,7 @@ class Handle
     }
 
     /**
-     * @param CData|array{mixed} $first Holds the first argument.
+     * @param Cell|array{mixed} $first Holds the first argument.
      * @param list<mixed> $arguments
      */
     public static function invoke(
@@ -54,6 +55,7 @@ class Handle
         $error = new self('redlock_error_free');
         try {
             $arguments[] = $error->cell;
+            /** @var int $status */
             $status = $ffi->$function($first[0], ...$arguments);
             if ($status === Status::OK || $status === $expected || $status === Status::PENDING) {
                 return $status;

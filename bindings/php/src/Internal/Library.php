@@ -26,41 +26,48 @@ final class Library
      */
     private const CELL_TYPE = 'typedef void *redlock_pointer; typedef redlock_pointer redlock_cell[1];';
 
+    /** @var ?Abi */
     private static ?FFI $ffi = null;
     private static ?CType $cell = null;
 
+    /** @return Abi A type that types.php makes for the type checker, as is Cell. */
     public static function ffi(): FFI
     {
         return self::$ffi ??= self::load();
     }
 
-    /** Room for one pointer, at first NULL, that C takes as an out-parameter. */
+    /** @return Cell Room for one pointer, at first NULL, that C takes as an out-parameter. */
     public static function cell(): CData
     {
         $ffi = self::$ffi ?? self::ffi();
         $type = self::$cell ??= $ffi->type('redlock_cell');
+        /** @var Cell */
         return $ffi->new($type);
     }
 
-    /** Room for one bool. */
+    /** @return CData&\ArrayAccess<int, bool> Room for one bool. */
     public static function flag(): CData
     {
+        /** @var CData&\ArrayAccess<int, bool> */
         return self::ffi()->new('bool[1]');
     }
 
     /**
      * Copies what a function lends as a pointer and a length.
      *
-     * @param CData|array{CData} $cell Holds the function's first argument.
+     * @param Cell|array{CData} $cell Holds the function's first argument.
      */
     public static function bytes(string $function, CData|array $cell): string
     {
         $ffi = self::ffi();
+        /** @var CData&\ArrayAccess<int, int> $length */
         $length = $ffi->new('size_t[1]');
+        /** @var ?CData $start */
         $start = $ffi->$function($cell[0], $length);
         return $start === null ? '' : FFI::string($start, $length[0]);
     }
 
+    /** @return Abi */
     private static function load(): FFI
     {
         if (!extension_loaded('ffi')) {
@@ -72,6 +79,7 @@ final class Library
         $path = $path === '' ? self::SONAME : $path;
         $declarations = (string) file_get_contents(__DIR__ . '/../../redlock.h');
         try {
+            /** @var Abi $ffi */
             $ffi = FFI::cdef($declarations . self::CELL_TYPE, $path);
         } catch (FFI\Exception $failure) {
             throw self::explain($path, $failure);
@@ -95,7 +103,9 @@ final class Library
             );
         }
         try {
-            return self::outdated($path, FFI::cdef(self::VERSION_FUNCTION, $path), $failure->getMessage());
+            /** @var Abi $ffi */
+            $ffi = FFI::cdef(self::VERSION_FUNCTION, $path);
+            return self::outdated($path, $ffi, $failure->getMessage());
         } catch (FFI\Exception $failure) {
             return new SetupException(
                 "libredlock cannot be loaded from $path; install it with `make install` and run ldconfig, or set "
@@ -105,6 +115,7 @@ final class Library
         }
     }
 
+    /** @param Abi $ffi */
     private static function outdated(string $path, FFI $ffi, string $problem): SetupException
     {
         return new SetupException(

@@ -63,6 +63,11 @@ final class Options
         }
     }
 
+    public function renews(): bool
+    {
+        return $this->renew || $this->maxHold !== null;
+    }
+
     /** Whether any choice was made. */
     public function any(): bool
     {

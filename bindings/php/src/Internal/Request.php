@@ -26,6 +26,8 @@ final class Request
     private static array $clients = [];
     /** @var list<resource|false> */
     private static array $streams = [];
+    /** @var resource|false|null A temporary file, which PHP deletes when the request ends. */
+    private static mixed $marker = null;
     private static int $nextSweep = self::FIRST_SWEEP;
 
     /** @var resource|null PHP sets this on a stream wrapper. */
@@ -57,6 +59,23 @@ final class Request
             self::sweep();
         }
         return new LockHandle();
+    }
+
+    /**
+     * After the memory limit is hit during shutdown, PHP runs no more PHP code, not
+     * even stream_close(). A worker would then renew the lock for the rest of its life.
+     */
+    public static function limitRenewal(LockHandle $lock): void
+    {
+        // There the process ends with the request, and a forked child would delete the file.
+        if (PHP_SAPI === 'cli') {
+            return;
+        }
+        $marker = self::$marker ??= @tmpfile();
+        if ($marker !== false) {
+            $path = stream_get_meta_data($marker)['uri'];
+            $lock->call('redlock_lock_renew_while', [$path, strlen($path)]);
+        }
     }
 
     public static function sweep(): void
