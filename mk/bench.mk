@@ -1,7 +1,7 @@
 TESTS += test-bench
 LINTS += lint-bench
 LINT_PACKAGES += libhiredis-dev
-BENCH_PACKAGES := libfcgi-bin libhiredis-dev php-cli php-fpm php-redis php-symfony-lock time
+BENCH_PACKAGES := libfcgi-bin libhiredis-dev php-cli php-fpm php-mbstring php-redis php-symfony-lock time
 
 .PHONY: bench bench-docs
 

@@ -1,7 +1,7 @@
 TESTS += test-php
 TEST_BUILDS += yii
 LINTS += lint-php
-TEST_PACKAGES += composer git php-cli php-fpm php-redis php-sqlite3 phpunit
+TEST_PACKAGES += composer git php-cli php-fpm php-mbstring php-redis php-sqlite3 phpunit
 
 .PHONY: yii
 
