@@ -12,10 +12,12 @@
 
 enum { TTL_MS = 10000, WAIT_MS = 60000, MAX_CALLERS = 64 };
 static const char CONTENDED[] = "contended";
+#define COMPARE_AND_DELETE \
+  "if redis.call('GET',KEYS[1])==ARGV[1] then return redis.call('DEL',KEYS[1]) end return 0"
 
 typedef struct {
   pthread_t thread;
-  char name[32], script[41];
+  char name[32], script[41], token[16];
   redisContext *redis;
   int64_t until, limit, done;
 } caller;
@@ -66,27 +68,32 @@ static redisReply *expect(redisReply *reply, int type) {
   return reply;
 }
 
-static void hiredis_connect(caller *self) {
+static void hiredis_connect(caller *self, const char *script) {
   self->redis = redisConnect("127.0.0.1", atoi(strrchr(url, ':') + 1));
   require(self->redis && !self->redis->err, "hiredis cannot connect");
-  const char *script =
-      "if redis.call('GET',KEYS[1])==ARGV[1] then return redis.call('DEL',KEYS[1]) end return 0";
   redisReply *sha = expect(redisCommand(self->redis, "SCRIPT LOAD %s", script), REDIS_REPLY_STRING);
   snprintf(self->script, sizeof self->script, "%s", sha->str);
   freeReplyObject(sha);
 }
 
-static void hiredis_cycle(caller *self) {
-  if (!self->redis) hiredis_connect(self);
-  char token[16];
-  require(getrandom(token, sizeof token, 0) == sizeof token, "no random bytes");
-  redisReply *reply =
-      redisCommand(self->redis, "SET %s %b NX PX %d", self->name, token, sizeof token, TTL_MS);
+static void hiredis_acquire(caller *self, const char *name) {
+  require(getrandom(self->token, sizeof self->token, 0) == sizeof self->token, "no random bytes");
+  redisReply *reply = redisCommand(self->redis, "SET %s %b NX PX %d", name, self->token,
+                                   sizeof self->token, TTL_MS);
   freeReplyObject(expect(reply, REDIS_REPLY_STATUS));
-  reply = redisCommand(self->redis, "EVALSHA %s 1 %s %b", self->script, self->name, token,
-                       sizeof token);
+}
+
+static void hiredis_release(caller *self, const char *name) {
+  redisReply *reply = redisCommand(self->redis, "EVALSHA %s 1 %s %b", self->script, name,
+                                   self->token, sizeof self->token);
   require(expect(reply, REDIS_REPLY_INTEGER)->integer == 1, "hiredis lost its lock");
   freeReplyObject(reply);
+}
+
+static void hiredis_cycle(caller *self) {
+  if (!self->redis) hiredis_connect(self, COMPARE_AND_DELETE);
+  hiredis_acquire(self, self->name);
+  hiredis_release(self, self->name);
 }
 
 static void *run_cycles(void *argument) {
@@ -114,17 +121,32 @@ static void cycles(int64_t start, int64_t count, int64_t span, int64_t limit) {
   printf("%" PRId64 " %" PRId64, done, now() - start);
 }
 
+static void libredlock_turn(int64_t hold, int64_t *got, int64_t *done) {
+  redlock_lock *lock = acquire(CONTENDED, TTL_MS, WAIT_MS);
+  *got = now();
+  nap(hold);
+  *done = now();
+  release(lock);
+}
+
+/* The least that a wake-up and a claim can cost. One death would stall it for good. */
+static void hiredis_turn(int64_t hold, int64_t *got, int64_t *done) {
+  if (!callers->redis) hiredis_connect(callers, "redis.call('RPUSH','baton',1) " COMPARE_AND_DELETE);
+  freeReplyObject(expect(redisCommand(callers->redis, "BLPOP baton 0"), REDIS_REPLY_ARRAY));
+  hiredis_acquire(callers, CONTENDED);
+  *got = now();
+  nap(hold);
+  *done = now();
+  hiredis_release(callers, CONTENDED);
+}
+
 static void contend(int64_t start, int64_t end, int64_t hold, int64_t pause) {
   char *text;
   size_t size;
   FILE *turns = open_memstream(&text, &size);
   nap(start - now());
-  for (int64_t asked; (asked = now()) < end; nap(pause)) {
-    redlock_lock *lock = acquire(CONTENDED, TTL_MS, WAIT_MS);
-    int64_t got = now();
-    nap(hold);
-    int64_t done = now();
-    release(lock);
+  for (int64_t asked, got, done; (asked = now()) < end; nap(pause)) {
+    (cycle == hiredis_cycle ? hiredis_turn : libredlock_turn)(hold, &got, &done);
     fprintf(turns, "%" PRId64 " %" PRId64 " %" PRId64 " ", asked, got, done);
   }
   fclose(turns);

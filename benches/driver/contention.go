@@ -55,7 +55,8 @@ func contention(b *bench) {
 	s, l := b.redis(), standardLoad()
 	peers := present(redsync, redsyncTuned, rueidis, rueidisTuned, symfony, symfonyTuned, yii, yiiTuned)
 	var outcomes map[string]outcome
-	b.scoped(func() { outcomes = b.contest(l, s.url, append([]library{ourC, ourGo, ourPHP}, peers...)) })
+	check(s.admin.RPush(ctx, "baton", 1).Err()) // What the bare queue passes around.
+	b.scoped(func() { outcomes = b.contest(l, s.url, append([]library{ourC, ourGo, ourPHP, bareQueue}, peers...)) })
 
 	b.chart = chart(append([]library{ourC}, peers...), outcomes)
 	b.note("![The wait for the lock at each percentile, for libredlock and its peers](%s)", chartFile)
@@ -73,7 +74,8 @@ func contention(b *bench) {
 	b.target("p99 wait, ms", atMost(45), ours.wait(0.99)...)
 	b.target("Jain fairness", atLeast(0.99), ours.fairness()...)
 	b.target("Median hand-off, ms", under(1), ours.handOff()...)
-	b.target("Round trips per acquisition", atMost(3), b.requestsPerTurn(l, ourC, s))
+	perTurn := b.requestsPerTurn(l, ourC, s)
+	b.target("Round trips per 1,000 acquisitions", atMost(3000), 1000*perTurn)
 	for _, pair := range [][2]library{{ourGo, redsync}, {ourPHP, symfony}, {ourPHP, yii}} {
 		ours, peer, name := outcomes[pair[0].label], outcomes[pair[1].label], pair[1].label
 		if peer == nil {

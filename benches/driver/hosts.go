@@ -8,11 +8,12 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // pool starts php-fpm with one worker, and gives a way to send it a request,
 // which answers with its time spent on locking and the worker's pid.
-func (b *bench) pool(mutex, url string) func() (micros float64, pid int) {
+func (b *bench) pool(mutex, url string, declarations bool) func() (micros float64, pid int) {
 	dir := b.scratch()
 	socket, config := filepath.Join(dir, "fpm.sock"), filepath.Join(dir, "fpm.conf")
 	check(os.WriteFile(config, fmt.Appendf(nil, "[global]\nerror_log=%s/log\n[bench]\nlisten=%s\n"+
@@ -26,6 +27,10 @@ func (b *bench) pool(mutex, url string) func() (micros float64, pid int) {
 	if mutex == "libredlock" {
 		words = append(words, "-d", "opcache.preload="+must(filepath.Abs("bindings/php/preload.php")),
 			"-d", "opcache.preload_user="+must(user.Current()).Username)
+	}
+	if declarations {
+		words = append([]string{"env", "-u", "REDLOCK_LIBRARY", "LD_LIBRARY_PATH=" + filepath.Dir(os.Getenv("REDLOCK_LIBRARY"))},
+			append(words, "-d", "ffi.preload="+must(filepath.Abs("bindings/php/redlock.h")))...)
 	}
 	b.start(command(words...))
 	awaitListener("unix", socket)
@@ -46,26 +51,33 @@ func fpm(b *bench) {
 	if !haveYii() {
 		panic(skip(noYii))
 	}
-	url := b.redis().url
-	pools := []func() (float64, int){b.pool("libredlock", url), b.pool("yii2-redis", url), b.pool("none", url)}
-	memoryKB := make([]float64, len(pools))
-	medians := interleave(7, len(pools), func(i int) float64 {
-		var times sample
-		for range sized(100, 20) {
-			micros, _ := pools[i]()
-			times = append(times, micros)
-		}
-		_, pid := pools[i]()
-		memoryKB[i] = usageOf(pid).memoryKB
-		return times.median()
-	})
-	b.table([][]string{
-		{"Mutex", "Lock and unlock in a request, µs"},
-		{"libredlock", sample(medians[0]).String()},
-		{"yii2-redis", sample(medians[1]).String()},
-	})
-	b.target("Time against yii2-redis", atMost(0.5), sample(medians[0]).over(medians[1])...)
-	b.target("Private memory added to a worker, MB", atMost(3), (memoryKB[0]-memoryKB[2])/1024)
+	s := b.redis()
+	memoryKB := make([]float64, 4)
+	measure := func(url string) (medians [][]float64) {
+		b.scoped(func() {
+			pools := []func() (float64, int){b.pool("libredlock", url, true), b.pool("libredlock", url, false),
+				b.pool("yii2-redis", url, false), b.pool("none", url, false)}
+			medians = interleave(7, len(pools), func(i int) float64 {
+				var times sample
+				for range sized(100, 20) {
+					micros, _ := pools[i]()
+					times = append(times, micros)
+				}
+				_, pid := pools[i]()
+				memoryKB[i] = usageOf(pid).memoryKB
+				return times.median()
+			})
+		})
+		return medians
+	}
+	near, far := measure(s.url), measure(b.proxy(s, time.Millisecond).url)
+	rows := [][]string{{"Mutex", "Lock and unlock in a request, µs", "With 1 ms added to each round trip"}}
+	for i, label := range []string{"libredlock", "libredlock, without `ffi.preload`", "yii2-redis"} {
+		rows = append(rows, []string{label, sample(near[i]).String(), sample(far[i]).String()})
+	}
+	b.table(rows)
+	b.target("Time against yii2-redis", atMost(0.5), sample(near[0]).over(near[2])...)
+	b.target("Private memory added to a worker, MB", atMost(3), (max(memoryKB[0], memoryKB[1])-memoryKB[3])/1024)
 }
 
 func redlockCommand(b *bench) {

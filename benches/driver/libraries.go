@@ -29,6 +29,7 @@ var (
 	ourGo        = library{label: "libredlock, Go", command: inGo("libredlock")}
 	ourPHP       = library{label: "libredlock, PHP", command: inPHP("libredlock")}
 	hiredis      = library{label: "hiredis", command: inC("hiredis")}
+	bareQueue    = library{label: "hiredis, bare queue", command: hiredis.command}
 	redsync      = library{"redsync", inGo("redsync"), "#0072b2", false}
 	redsyncTuned = library{"redsync, 1 ms retry", inGo("redsync-tuned"), redsync.colour, true}
 	rueidis      = library{"rueidislock", inGo("rueidislock"), "#009e73", false}

@@ -47,7 +47,7 @@ func cThreads(b *bench) {
 }
 
 func (b *bench) besideGoPeers(callers int, g goal) {
-	rates := b.rates(b.redis().url, 5, callers, ourGo, redsync, rueidis, rueidisTuned)
+	rates := b.rates(b.redis().url, 11, callers, ourGo, redsync, rueidis, rueidisTuned, hiredis)
 	faster := rates[1]
 	if rates[2].median() > faster.median() {
 		faster = rates[2]
@@ -59,7 +59,7 @@ func goOneCaller(b *bench)   { b.besideGoPeers(1, atLeast(1.1)) }
 func goManyCallers(b *bench) { b.besideGoPeers(64, atLeast(1.5)) }
 
 func phpLoop(b *bench) {
-	rates := b.rates(b.redis().url, 7, 1, present(ourPHP, symfony, yii)...)
+	rates := b.rates(b.redis().url, 11, 1, present(ourPHP, symfony, yii, hiredis)...)
 	b.target("Rate against symfony/lock", atLeast(2), rates[0].over(rates[1])...)
 	if haveYii() {
 		b.target("Rate against yii2-redis", atLeast(1), rates[0].over(rates[2])...)

@@ -7,7 +7,7 @@
 
 declare(strict_types=1);
 
-// The Yii adapters stay out, since their parent classes are not preloaded.
+// The classes that extend Yii's stay out, since their parents are not preloaded.
 foreach ([__DIR__ . '/src', __DIR__ . '/src/Internal'] as $redlockFolder) {
     foreach (new FilesystemIterator($redlockFolder, FilesystemIterator::SKIP_DOTS) as $redlockFile => $_) {
         if (str_ends_with($redlockFile, '.php')) {
@@ -15,3 +15,4 @@ foreach ([__DIR__ . '/src', __DIR__ . '/src/Internal'] as $redlockFolder) {
         }
     }
 }
+opcache_compile_file(__DIR__ . '/src/Yii2/ConnectionUrl.php');

@@ -1,3 +1,7 @@
+#define FFI_SCOPE "redlock"
+#define FFI_LIB "libredlock.so.1"
+typedef void *redlock_pointer;
+typedef redlock_pointer redlock_cell[1];
 /* Generated from src/ffi by `cargo check --features headers`. Do not edit. */
 typedef enum {
   REDLOCK_OK = 0,

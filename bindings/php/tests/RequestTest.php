@@ -27,11 +27,11 @@ final class RequestTest extends TestCase
 
     private const CYCLE = '(new Redlock\Client($url))->acquire("a", 10.0)->release(); echo getmypid();';
 
-    /** The two set-ups of the manual, as it gives them. */
+    /** The set-ups of the manual, as it gives them. */
     public static function settings(): array
     {
-        [$preload, $enabled] = Manual::blocks('php.md', 'ini');
-        return ['preload' => [$preload], 'enabled' => [$enabled]];
+        [$preload, $enabled, , $declarations] = Manual::blocks('php.md', 'ini');
+        return ['preload' => [$preload], 'enabled' => [$enabled], 'declarations' => [$preload . $declarations]];
     }
 
     /** @dataProvider settings */
@@ -127,6 +127,19 @@ final class RequestTest extends TestCase
         self::assertSame([1, $sockets, $before], [$after[1], $after[2], $connections()]);
         self::assertGreaterThan(0, $sockets);
         self::assertLessThan(128, $after[0] - $kilobytes);
+    }
+
+    public function testPreloadedDeclarationsAreNotReadAgain(): void
+    {
+        $page = '$read = fn () => (int) substr(file_get_contents("/proc/self/io"), strlen("rchar:"));
+            $before = $read();
+            new Redlock\Client($url);
+            echo $read() - $before > 1000 ? "read" : "not read";';
+        foreach (['preload' => 'read', 'declarations' => 'not read'] as $setting => $expected) {
+            $fpm = new Fpm(self::settings()[$setting][0], $this->server->url);
+            $fpm->get($fpm->page($page));
+            self::assertSame($expected, $fpm->get($fpm->page($page)));
+        }
     }
 
     public function testWithoutPreloadingTheErrorGivesThePhpIniLines(): void

@@ -46,7 +46,8 @@ else
     queued = 1
     -- A late repeat of this waiter's own request may have queued it again.
     call('ZREM', queue, entry)
-    serve(entry, true)
+    -- Behind a long exclusive hold nobody fits, and nobody needs telling.
+    if mode ~= 'x' or ttl < SOON_MS or call('EXISTS', queue) == 0 then serve(entry, true) end
   end
 end
 

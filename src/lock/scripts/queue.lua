@@ -32,11 +32,18 @@ local function reserved(entry)
   return held == reservation(entry)
 end
 
+-- Read once: it stands still for the rest of the script.
+local pulse_now
+local function pulse_time()
+  pulse_now = pulse_now or clock(pulse)
+  return pulse_now
+end
+
 -- Ticket 0 joins at the end. A waiter that was dropped as dead, or whose queue
 -- was lost, comes back with its ticket and so keeps its place.
 local function join(entry, ticket)
   local _, client = parse(entry)
-  local time, heard = clock(pulse), (subscribers(client) or 0) > 0
+  local time, heard = pulse_time(), (subscribers(client) or 0) > 0
   call('ZADD', pulse, time + PULSE_MS + (heard and 0.5 or 0), client)
   call('PEXPIRE', pulse, PULSE_MS)
   call('ZREMRANGEBYSCORE', pulse, '-inf', time)
@@ -53,7 +60,7 @@ local verdicts = {}
 local function alive(client)
   if verdicts[client] == nil then
     local deadline = tonumber(call('ZSCORE', pulse, client))
-    verdicts[client] = deadline ~= nil and deadline >= clock(pulse)
+    verdicts[client] = deadline ~= nil and deadline >= pulse_time()
       and (deadline % 1 == 0 or subscribers(client) ~= 0)
   end
   return verdicts[client]
@@ -65,7 +72,7 @@ end
 local function serve(caller, changed)
   local promised = held and string.match(held, '^redlock:next:%S+ (%S+)')
   if promised and not alive(promised) then free() end
-  local batch = 2
+  local batch, taken = 2, false
   repeat
     local entries, served = call('ZRANGE', queue, 0, batch - 1), 0
     for _, entry in ipairs(entries) do
@@ -78,18 +85,20 @@ local function serve(caller, changed)
         elseif mode == 'x' then
           held = reservation(entry)
           call('SET', lock, held, 'PX', RESERVE_MS)
+          taken = true
         else
           put_share(mode, reservation(entry), RESERVE_MS)
         end
         if entry ~= caller then wake(client, seat) end
       end
       served = served + 1
+      if taken then break end
     end
     if served > 0 then call('ZREMRANGEBYRANK', queue, 0, served - 1) end
     if #entries == 0 and not (held and string.find(held, '^redlock:next:')) then
       call('DEL', pulse)
     end
-    local more = served == batch
+    local more = served == batch and not taken
     batch = math.min(batch * 4, 2048)
   until not more
 end

@@ -20,12 +20,6 @@ final class Library
     private const SONAME = 'libredlock.so.1';
     private const VERSION_FUNCTION = 'uint32_t redlock_abi_version(void);';
 
-    /**
-     * FFI frees the types that it makes on the fly before Request cleans up, and
-     * piles them up until then. A declared type has neither fault.
-     */
-    private const CELL_TYPE = 'typedef void *redlock_pointer; typedef redlock_pointer redlock_cell[1];';
-
     /** @var ?Abi */
     private static ?FFI $ffi = null;
     private static ?CType $cell = null;
@@ -36,7 +30,12 @@ final class Library
         return self::$ffi ??= self::load();
     }
 
-    /** @return Cell Room for one pointer, at first NULL, that C takes as an out-parameter. */
+    /**
+     * FFI frees the types that it makes on the fly before Request cleans up, and
+     * piles them up until then. So redlock.h declares this one.
+     *
+     * @return Cell Room for one pointer, at first NULL, that C takes as an out-parameter.
+     */
     public static function cell(): CData
     {
         $ffi = self::$ffi ?? self::ffi();
@@ -76,11 +75,11 @@ final class Library
             );
         }
         $path = (string) getenv('REDLOCK_LIBRARY');
+        $preloaded = $path === '' && str_contains((string) ini_get('ffi.preload'), 'redlock.h');
         $path = $path === '' ? self::SONAME : $path;
-        $declarations = (string) file_get_contents(__DIR__ . '/../../redlock.h');
         try {
             /** @var Abi $ffi */
-            $ffi = FFI::cdef($declarations . self::CELL_TYPE, $path);
+            $ffi = $preloaded ? FFI::scope('redlock') : FFI::cdef(self::declarations(), $path);
         } catch (FFI\Exception $failure) {
             throw self::explain($path, $failure);
         }
@@ -88,6 +87,11 @@ final class Library
             throw self::outdated($path, $ffi, "this binding needs version {$ffi->REDLOCK_ABI_VERSION}");
         }
         return $ffi;
+    }
+
+    private static function declarations(): string
+    {
+        return (string) file_get_contents(__DIR__ . '/../../redlock.h');
     }
 
     /** One missing symbol fails all the declarations, so this tries ever more of them. */

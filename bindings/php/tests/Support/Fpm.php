@@ -25,7 +25,13 @@ final class Fpm
             'www-data' => posix_getpwuid(posix_geteuid())['name'],
         ]);
         $pool = "[global]\nerror_log=$path/log\n[test]\nlisten=$path/socket\npm=static\npm.max_children=$workers\n";
-        foreach (array_filter(['REDLOCK_URL' => $url, 'SHOP_DATA' => $path] + getenv()) as $name => $value) {
+        $variables = ['REDLOCK_URL' => $url, 'SHOP_DATA' => $path] + getenv();
+        $environment = [];
+        if (str_contains($ini, 'ffi.preload')) {
+            $environment = ['LD_LIBRARY_PATH' => dirname($variables['REDLOCK_LIBRARY'])];
+            unset($variables['REDLOCK_LIBRARY']);
+        }
+        foreach (array_filter($variables) as $name => $value) {
             $pool .= preg_match('/^(REDLOCK|YII\d|SHOP)_/', (string) $name) ? "env[$name]=\"$value\"\n" : '';
         }
         $this->process = new Process([
@@ -33,7 +39,7 @@ final class Fpm
             ...['--nodaemonize', '--allow-to-run-as-root', '-y', $this->folder->write('fpm.conf', $pool)],
             '-c',
             $this->folder->write('php.ini', "$ini\ndisplay_errors=1\nhtml_errors=0\nopcache.file_update_protection=0"),
-        ]);
+        ], $environment);
         TestCase::eventually(static fn () => str_contains((string) @file_get_contents("$path/log"), 'ready to handle'));
     }
 
