@@ -18,9 +18,10 @@ type script struct {
 
 // A jsLine is one line of its output.
 type jsLine struct {
-	Bytes, Callers, Libredlock, Ratio float64
-	ByHand                            float64 `json:"by_hand"`
-	Before, After                     struct{ Wasm, Heap float64 }
+	Bytes, Callers float64
+	Libredlock     sample
+	ByHand         sample `json:"by_hand"`
+	Before, After  struct{ Wasm, Heap float64 }
 }
 
 func (b *bench) startJS(url string, arguments ...string) script {
@@ -67,13 +68,13 @@ func (s script) growth() (early, late usage) {
 }
 
 func javaScript(b *bench) {
-	s := b.startJS(b.redis().url, "size", "rate", "--rounds", sized("7", "1"), "--seconds", sized("0.3", "0.05"))
+	s := b.startJS(b.redis().url, "size", "rate", "--rounds", sized("11", "1"), "--seconds", sized("0.3", "0.05"))
 	b.target("Size of the module, KB", under(400), s.next().Bytes/1000)
 	rows := [][]string{{"Callers", "libredlock, cycles per second", "node-redis by hand"}}
 	for range 2 {
 		line := s.next()
-		rows = append(rows, []string{figure(line.Callers), figure(line.Libredlock), figure(line.ByHand)})
-		b.target(fmt.Sprintf("Rate against node-redis by hand, %.0f at a time", line.Callers), atLeast(0.8), line.Ratio)
+		rows = append(rows, []string{figure(line.Callers), line.Libredlock.String(), line.ByHand.String()})
+		b.target(fmt.Sprintf("Rate against node-redis by hand, %.0f at a time", line.Callers), atLeast(0.8), line.Libredlock.over(line.ByHand)...)
 	}
 	b.table(rows)
 }

@@ -45,7 +45,6 @@ const locks = await Redlock.open(redis);
 const digest = await redis.scriptLoad(COMPARE_AND_DELETE);
 
 const report = (object) => console.log(JSON.stringify(object));
-const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
 const together = (callers, work) => Promise.all(Array.from({ length: callers }, (_, caller) => work(caller)));
 
 async function ours(name) {
@@ -86,9 +85,8 @@ async function rate() {
     report({
       measurement: 'rate',
       callers,
-      libredlock: Math.round(median(warm.map(([a]) => a))),
-      by_hand: Math.round(median(warm.map(([, b]) => b))),
-      ratio: Number(median(warm.map(([a, b]) => a / b)).toFixed(3)),
+      libredlock: warm.map(([rate]) => Math.round(rate)),
+      by_hand: warm.map(([, rate]) => Math.round(rate)),
     });
   }
 }

@@ -6,7 +6,8 @@ use redis::{Arg, Cmd, ToRedisArgs, Value};
 use super::keys::{Keys, Upto};
 
 pub struct Script {
-    source: &'static str,
+    /// Kept apart, so that the binary has each file once.
+    parts: &'static [&'static str],
     /// Lock-free, so that `fork` cannot catch it half initialised.
     digest: OnceBox<String>,
 }
@@ -14,7 +15,7 @@ pub struct Script {
 macro_rules! scripts {
     ($($name:ident = $($file:literal),+;)+) => {$(
         pub static $name: Script = Script {
-            source: concat!($(include_str!(concat!("scripts/", $file, ".lua"))),+),
+            parts: &[$(include_str!(concat!("scripts/", $file, ".lua"))),+],
             digest: OnceBox::new(),
         };
     )+};
@@ -42,7 +43,7 @@ impl Script {
     pub fn on(&'static self, keys: &Keys, upto: Upto) -> Command {
         let digest = self
             .digest
-            .get_or_init(|| Box::new(redis::Script::new(self.source).get_hash().to_owned()));
+            .get_or_init(|| Box::new(redis::Script::new(&self.parts.concat()).get_hash().to_owned()));
         let call = Command { script: Some(self), ..Command::new("EVALSHA", keys.slot) };
         keys.sides(upto)
             .fold(call.arg(digest).arg(upto as usize + 1).arg(keys.lock()), Command::arg)
@@ -77,7 +78,7 @@ impl Command {
     /// The same call by `EVAL`, which also loads the script for the next one.
     pub fn with_source(&self) -> Option<Cmd> {
         let mut cmd = redis::cmd("EVAL");
-        cmd.arg(self.script?.source);
+        cmd.arg(self.script?.parts.concat());
         for arg in self.cmd.args_iter().skip(2) {
             if let Arg::Simple(bytes) = arg {
                 cmd.arg(bytes);

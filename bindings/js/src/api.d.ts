@@ -126,6 +126,7 @@ export interface Connection {
    * Sends the command as it is, at most once, and not after `signal` aborts.
    * Resolves with the reply, or with an `Error` that has the text of an error reply.
    * Rejects if there is no reply: with `NotSentError` if it certainly never left.
+   * Once it has resolved, a later command may get the same `signal`, unless that has a listener.
    */
   send(command: (string | Buffer)[], signal: AbortSignal): Promise<Reply | Error>;
   /**

@@ -1,5 +1,6 @@
 // Drives one instance of the module: its calls, its requests and its one timer.
 
+import { getEventListeners } from 'node:events';
 import { hostname } from 'node:os';
 import { now } from './clock.js';
 import { BusyError, InternalError, InvalidError, LostError, NotSentError, UnavailableError, messageOf } from './errors.js';
@@ -31,6 +32,11 @@ export class Engine {
   #calls = new Map();
   /** @type {Map<number, { node: number, controller: AbortController }>} */
   #requests = new Map();
+  /**
+   * Controllers that may serve another request, since making one costs more than a lock does.
+   * @type {AbortController[]}
+   */
+  #spares = [];
   /** @type {Map<number, ((error: Error) => void)[]>} */
   #watchers = new Map();
   /**
@@ -86,6 +92,7 @@ export class Engine {
     if (this.#crash) return undefined;
     let result, due;
     try {
+      this.#instance.time = now();
       for (const value of values) this.#instance.push(value);
       result = action(this.#instance.exports);
       due = this.#instance.exports.run();
@@ -173,6 +180,7 @@ export class Engine {
     this.#timerDue = Math.min(due, start + delay);
     this.#timer = setTimeout(() => {
       this.#timerDue = Infinity;
+      this.#spares.length = 0;
       this.enter(() => {});
     }, delay);
   }
@@ -208,7 +216,7 @@ export class Engine {
    * @param {(string | Buffer)[]} command
    */
   async #send(request, node, command) {
-    const controller = new AbortController();
+    const controller = this.#spares.pop() ?? new AbortController();
     this.#requests.set(request, { node, controller });
     let reply;
     try {
@@ -217,8 +225,11 @@ export class Engine {
       const kind = error instanceof NotSentError ? FAULT.unreachable : FAULT.dropped;
       return this.#fault(request, kind, messageOf(error));
     }
-    if (reply instanceof Error) this.#fault(request, FAULT.rejected, reply.message);
-    else if (this.#requests.delete(request)) this.enter((wasm) => wasm.reply(request), [reply]);
+    if (reply instanceof Error) return this.#fault(request, FAULT.rejected, reply.message);
+    if (!this.#requests.delete(request)) return;
+    const { signal } = controller;
+    if (!signal.aborted && getEventListeners(signal, 'abort').length === 0) this.#spares.push(controller);
+    this.enter((wasm) => wasm.reply(request), [reply]);
   }
 
   /** @param {number} request */

@@ -3,7 +3,6 @@
 
 import { randomFillSync } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
-import { now } from './clock.js';
 
 /** @import { Reply } from './api.js' */
 
@@ -47,6 +46,8 @@ let entropyUsed = entropy.length;
 export class Instance {
   /** @type {Exports} */
   exports;
+  /** The module's clock. It is read once for each entry, and so before any request that the entry sends. */
+  time = 0;
   #view = Buffer.alloc(0);
   /** @type {(string | Buffer)[]} */
   #put = [];
@@ -59,7 +60,7 @@ export class Instance {
     /** @type {Record<string, (...numbers: number[]) => unknown>} */
     const host = {
       ...imports,
-      clock: now,
+      clock: () => this.time,
       fill_random: (start, length) => {
         if (entropyUsed + length > entropy.length) {
           randomFillSync(entropy);
