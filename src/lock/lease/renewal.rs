@@ -69,7 +69,10 @@ impl Lease {
     }
 }
 
-/// A third of the way through the ttl that ends at `valid_until`.
+/// A third of the way through the ttl that ends at `valid_until`, brought forward
+/// to a beat that all leases with that ttl share: their requests then go together.
 pub(super) fn renewal_time(valid_until: Moment, ttl: Ttl) -> Moment {
-    valid_until.saturating_sub(validity(ttl.get()) * 2 / 3)
+    let due = valid_until.saturating_sub(validity(ttl.get()) * 2 / 3);
+    let beat = ttl.get().as_nanos() as u64 / 64;
+    due - Duration::from_nanos(due.as_nanos() as u64 % beat)
 }
