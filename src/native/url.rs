@@ -126,13 +126,13 @@ impl Config {
                 restart_guard: None,
             },
         };
+        let mut seen = Vec::new();
         if protocol == "unix" || variant == "unix" {
             config.read_socket(body)?;
         } else {
             let path = config.read_hosts(body)?;
-            config.read_path(path)?;
+            config.read_path(path, &mut seen)?;
         }
-        let mut seen = Vec::new();
         for option in query.split('&').filter(|option| !option.trim().is_empty()) {
             let (name, value) = option.split_once('=').unwrap_or((option, ""));
             let name = name.trim().to_ascii_lowercase().replace('-', "_");
@@ -186,7 +186,7 @@ impl Config {
         Ok(&body[end..])
     }
 
-    fn read_path(&mut self, path: &str) -> Result<()> {
+    fn read_path(&mut self, path: &str, seen: &mut Vec<String>) -> Result<()> {
         let mut parts = path.split('/').map(str::trim).filter(|part| !part.is_empty());
         if let Deployment::Sentinel { master } = &mut self.deployment {
             let name = parts.next().ok_or_else(|| {
@@ -196,6 +196,7 @@ impl Config {
         }
         if let Some(db) = parts.next() {
             self.db = number("the database", db)?;
+            seen.push("db".into());
         }
         parts
             .next()
@@ -204,10 +205,9 @@ impl Config {
 
     fn read_option(&mut self, name: &str, value: &str, seen: &[String]) -> Result<()> {
         let sentinel = matches!(self.deployment, Deployment::Sentinel { .. });
+        let twice = || Err(bad(format_args!("{name} is given twice")));
         match (name, &mut self.tls) {
-            _ if seen.iter().any(|other| other == name) => {
-                return Err(bad(format_args!("{name} is given twice")));
-            }
+            _ if seen.iter().any(|other| other == name) => return twice(),
             ("timeout", _) => {
                 self.settings.timeout = duration(name, value, Duration::from_millis(1))?
             }
@@ -218,10 +218,16 @@ impl Config {
             ("replicas", _) => self.replicas = number(name, value)?,
             ("db", _) => self.db = number(name, value)?,
             ("username" | "password", _) => {
-                for (_, login) in &mut self.hosts {
-                    let field =
-                        if name == "username" { &mut login.username } else { &mut login.password };
-                    *field = field.take().or(secret(value)?);
+                let fields = self.hosts.iter_mut().map(|(_, login)| {
+                    if name == "username" { &mut login.username } else { &mut login.password }
+                });
+                // In a quorum it is for the hosts that have none of their own.
+                let unset: Vec<_> = fields.filter(|field| field.is_none()).collect();
+                if unset.is_empty() {
+                    return twice();
+                }
+                for field in unset {
+                    *field = secret(value)?;
                 }
             }
             ("sentinel_username", _) if sentinel => self.sentinel_login.username = secret(value)?,

@@ -27,6 +27,9 @@ fn urls_work_as_people_type_them() {
         ("redis+cluster://:p,q@a , [::1]/", "|p,q|a:6379 |p,q|[::1]:6379 0"),
         ("redis+quorum://:p,q@a,b,c", "|p,q|a:6379 |p,q|b:6379 |p,q|c:6379 0"),
         ("redis+quorum://a:1,:p@b,c", "||a:1 |p|b:6379 ||c:6379 0"),
+        ("redis+quorum://a,:p@b,c?password=q", "|q|a:6379 |p|b:6379 |q|c:6379 0"),
+        ("redis-cluster://a", "||a:6379 0"),
+        ("redis+unix:///r.sock", "||/r.sock 0"),
         ("redis+quorum://:p/1@a, u:q@b, c/1", "|p/1|a:6379 u|q|b:6379 ||c:6379 1"),
     ] {
         assert_eq!(summary(url), expected, "{url}");
@@ -62,6 +65,9 @@ fn bad_urls_are_explained() {
         ("redis://h?timout=1s", "\"timout\""),
         ("redis://h?timeout=5", "with a unit"),
         ("redis://h?timeout=1s&timeout=2s", "twice"),
+        ("redis://h/0?db=2", "db is given twice"),
+        ("redis://:a@h?password=b", "password is given twice"),
+        ("unix://u:p@/r.sock?username=v", "username is given twice"),
         ("redis://h?tls_ca=/ca.pem", "rediss"),
         ("redis://h?sentinel_password=x", "redis+sentinel"),
         ("redis://:a?b=c@h", "%3F"),
