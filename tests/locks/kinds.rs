@@ -147,6 +147,34 @@ fn an_owner_re_enters_and_the_last_release_frees() {
 }
 
 #[test]
+fn a_re_entered_lock_is_shortened_only_by_its_last_handle() {
+    let (server, client) = start();
+    let [outer, inner] = [(); 2].map(|()| take_with(&client, "a", &Options::new().owner("me")));
+    let (outer, inner) = (outer.unwrap(), inner.unwrap());
+    inner.extend(ms(10)).unwrap();
+    assert!(pttl(&server, "a") > 30_000 && outer.remaining() > LONG / 2);
+    inner.extend(LONG * 2).unwrap();
+    assert!(outer.remaining() > LONG);
+    inner.release().unwrap();
+    outer.extend(LONG / 2).unwrap();
+    assert!(pttl(&server, "a") <= 30_000);
+}
+
+#[test]
+fn each_of_several_names_is_adopted_by_itself() {
+    for options in [Options::new(), Options::new().shared()] {
+        let (server, client) = start();
+        let lock = take_with(&client, "b", &options.also("a").fence()).unwrap();
+        lock.detach();
+        let adopt = |name| client.adopt(name, lock.token(), &Options::new()).unwrap();
+        assert_eq!(adopt("b").fence(), None);
+        assert!(server.exists("a") && !server.exists("b"));
+        adopt("a").release().unwrap();
+        assert!(!server.exists("a"));
+    }
+}
+
+#[test]
 fn re_entry_neither_upgrades_nor_revives() {
     let (server, client) = start();
     let me = Options::new().owner("me");

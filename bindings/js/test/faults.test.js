@@ -36,14 +36,15 @@ test('synchronized gives the result of work that its lease covered, though the r
 });
 
 test('thousands of locks may be lost at once, with listeners that call back', async (t) => {
-  const { locks } = await setUp(t);
+  const { locks, admin } = await setUp(t);
   // Re-entry makes many handles for few requests.
   const enter = () => locks.acquire('a', { ttl: LONG, owner: 'job' });
   const first = await enter();
   const all = await Promise.all(Array.from({ length: 5000 }, enter));
   const found = [];
   for (const lock of all) lock.signal.addEventListener('abort', () => found.push(lock.release().catch((e) => e.name)));
-  await first.extend(10).catch((error) => assert.ok(error instanceof LostError));
+  await admin.del('a');
+  await assert.rejects(first.check(), LostError);
   await eventually(() => found.length === all.length);
   assert.deepEqual(new Set(await Promise.all(found)), new Set(['LostError']));
   assert.ok(await locks.acquire('b', { ttl: LONG }));

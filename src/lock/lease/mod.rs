@@ -5,7 +5,7 @@
 
 mod renewal;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -48,8 +48,9 @@ struct State {
     open_shortenings: Vec<(Ttl, Arc<Doubt>)>,
     shortenings_begun: u64,
     timer: Option<JobId>,
-    /// Each with the moment until which it wants the lock renewed.
-    handles: BTreeMap<Handle, Option<Moment>>,
+    handles: BTreeSet<Handle>,
+    /// Those of them that want the lock renewed, and until when.
+    renewals: Vec<(Handle, Moment)>,
     /// Those of them that the lock outlives. They count even once they are dropped.
     detached: BTreeSet<Handle>,
     watchers: Vec<(Handle, Watcher)>,
@@ -86,7 +87,8 @@ impl Lease {
             open_shortenings: Vec::new(),
             shortenings_begun: 0,
             timer: None,
-            handles: [(handle, None)].into(),
+            handles: [handle].into(),
+            renewals: Vec::new(),
             detached: BTreeSet::new(),
             watchers: Vec::new(),
             fence: grant.fence,
@@ -155,7 +157,7 @@ impl Lease {
     fn remaining_in(&self, state: &State, handle: Handle, now: Moment) -> Result<Duration> {
         match &state.phase {
             Phase::Lost(error) => Err(error.clone()),
-            Phase::Held if state.handles.contains_key(&handle) => Ok(state.valid_until - now),
+            Phase::Held if state.handles.contains(&handle) => Ok(state.valid_until - now),
             _ => Err(self.lost(RELEASED)),
         }
     }
@@ -175,7 +177,7 @@ impl Lease {
             _ if state.handles.is_empty() || !state.detached.is_empty() => Ok(false),
             Phase::Lost(error) => Err(error.clone()),
             _ => {
-                state.handles.insert(handle, None);
+                state.handles.insert(handle);
                 Ok(true)
             }
         })
@@ -184,7 +186,7 @@ impl Lease {
     /// Calls `watcher` once if the lease is lost before `handle` leaves.
     pub fn watch(self: &Arc<Self>, handle: Handle, watcher: Watcher) {
         self.update(|state, _| {
-            if state.handles.contains_key(&handle) {
+            if state.handles.contains(&handle) {
                 state.watchers.push((handle, watcher));
             }
         });
@@ -192,8 +194,8 @@ impl Lease {
 
     pub fn detach(self: &Arc<Self>, handle: Handle) {
         self.update(|state, _| {
-            if let Some(until) = state.handles.get_mut(&handle) {
-                *until = None;
+            if state.handles.contains(&handle) {
+                state.end_renewal(handle);
                 state.detached.insert(handle);
                 self.claim.kept().store(true, SeqCst);
             }
@@ -250,10 +252,15 @@ impl Lease {
         Ok(())
     }
 
-    /// Makes the lock last `ttl` from now, and renewals ask for the same.
+    /// Makes the lock last `ttl` from now, and renewals ask for the same. While
+    /// other handles share the lease, they count on it, so it is never shortened.
     pub async fn extend(self: &Arc<Self>, ttl: Ttl) -> Result<()> {
         let deadline = self.claim.locker.deadline();
         let shortening = self.update(|state, now| {
+            if state.handles.len() > 1 {
+                state.ttl = state.ttl.max(ttl);
+                return None;
+            }
             state.ttl = ttl;
             (now + ttl.get() < state.valid_until).then(|| {
                 // Before it is sent, since it may run without our hearing of it.
@@ -274,6 +281,7 @@ impl Lease {
     /// Takes a handle off the lease, and says whether it was the last.
     fn leave(&self, state: &mut State, handle: Handle) -> bool {
         state.handles.remove(&handle);
+        state.end_renewal(handle);
         if state.detached.remove(&handle) {
             self.claim.kept().store(!state.detached.is_empty(), SeqCst);
         }

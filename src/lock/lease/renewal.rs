@@ -9,7 +9,7 @@ use crate::lock::options::{MIN_TTL, Ttl, validity};
 
 impl State {
     pub(super) fn renew_until(&self) -> Option<Moment> {
-        self.handles.values().copied().max().flatten()
+        self.renewals.iter().map(|&(_, until)| until).max()
     }
 
     pub(super) fn next_renewal(&self) -> Option<Moment> {
@@ -17,9 +17,11 @@ impl State {
     }
 
     fn end_renewals_up_to(&mut self, end: Moment) {
-        for until in self.handles.values_mut() {
-            until.take_if(|until| *until <= end);
-        }
+        self.renewals.retain(|&(_, until)| until > end);
+    }
+
+    pub(super) fn end_renewal(&mut self, handle: Handle) {
+        self.renewals.retain(|&(other, _)| other != handle);
     }
 }
 
@@ -27,8 +29,9 @@ impl Lease {
     /// Renews on behalf of `handle` for `duration` from now, or no longer.
     pub fn renew_for(self: &Arc<Self>, handle: Handle, duration: Option<Duration>) {
         self.update(|state, now| {
-            if let Some(until) = state.handles.get_mut(&handle) {
-                *until = duration.map(|duration| now.saturating_add(duration));
+            state.end_renewal(handle);
+            if let Some(duration) = duration.filter(|_| state.handles.contains(&handle)) {
+                state.renewals.push((handle, now.saturating_add(duration)));
             }
         });
     }
