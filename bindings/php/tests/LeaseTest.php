@@ -22,6 +22,14 @@ final class LeaseTest extends TestCase
         self::assertThrows(LostException::class, 'deleted', $lock->assertHeld(...));
     }
 
+    public function testAMaxHoldOfInfinityRenewsWithoutEnd(): void
+    {
+        $before = $this->client->counters()->renewed;
+        $lock = $this->client->acquire('a', 1.5, maxHold: INF);
+        self::eventually(fn () => $this->client->counters()->renewed > $before);
+        self::assertTrue($lock->isHeld());
+    }
+
     public function testRenewalEndsAtTheMaxHold(): void
     {
         $start = hrtime(true);

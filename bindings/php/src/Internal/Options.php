@@ -34,10 +34,10 @@ final class Options
         $ffi = Library::ffi();
         // Only a returned value could be lost to a signal handler, and this one is a few bytes that hold no lock.
         $options = $handle->cell[0] = $ffi->redlock_options_new();
-        if ($this->renew) {
+        if ($this->renews()) {
             $ffi->redlock_options_renew($options);
         }
-        if ($this->maxHold !== null) {
+        if ($this->maxHold !== null && $this->maxHold !== INF) {
             $ffi->redlock_options_max_hold($options, Millis::of('max hold', $this->maxHold));
         }
         if ($this->fence) {

@@ -6,6 +6,7 @@ namespace Redlock\Yii2;
 
 use Redlock\Client;
 use Redlock\Internal\Millis;
+use Redlock\InvalidException;
 use Redlock\LostException;
 use Redlock\UnavailableException;
 use yii\base\BaseObject;
@@ -72,13 +73,12 @@ class LockHelper extends BaseObject implements StaticInstanceInterface
         string|int|false|null $key,
         #[\SensitiveParameter] string|int|float|false|null $token,
     ): bool {
-        if ((string) $key === '' || (string) $token === '') {
-            return false;
-        }
+        $client = $this->client();
         try {
-            $this->client()->adopt((string) $key, (string) $token)->release();
+            $client->adopt((string) $key, (string) $token)->release();
             return true;
-        } catch (LostException) {
+        } catch (LostException | InvalidException) {
+            // A key or token that no lock can have holds none.
             return false;
         } catch (UnavailableException $outage) {
             throw new DbException($outage->getMessage(), previous: $outage);
