@@ -12,8 +12,8 @@
  * - After fork, the child may go on using a client. The locks, calls, lists and
  *   event queues that it inherited stay the parent's: it can only free them,
  *   which changes nothing in Redis.
- * - The library prints nothing, handles no signal, and starts its one thread
- *   only when there is work for the background.
+ * - The library prints nothing, handles no signal, and starts a thread only
+ *   when there is work for the background, or a host name to look up.
  */
 
 #ifndef REDLOCK_H
@@ -404,14 +404,14 @@ redlock_status lock_release(const redlock_lock *lock, redlock_error **error);
 
 /*
  Makes the lock last `ttl_ms` from now, and renewals ask for the same. It never
- revives a lost lock.
+ revives a lost lock, nor shortens one that other handles have re-entered.
  */
 redlock_status lock_extend(const redlock_lock *lock, int64_t ttl_ms, redlock_error **error);
 
 /*
  Takes over the lock that `token` holds, as from another process that detached
  it. `options` is NULL, or asks for renewal only. Gives REDLOCK_LOST if the
- token does not hold the name.
+ token does not hold the name. The handle has this one name, and no fence.
  */
 redlock_status redlock_adopt(const redlock_client *client,
                              const char *name,
@@ -484,7 +484,7 @@ redlock_options *redlock_options_new(void);
 void redlock_options_renew(redlock_options *options);
 
 /*
- Renews, but lets the lock expire this long after it was acquired.
+ Renews, but for no longer than this, which must be at least the ttl.
  */
 void redlock_options_max_hold(redlock_options *options, int64_t max_hold_ms);
 

@@ -50,7 +50,7 @@ test-servers: setup
 
 test-on-%: build/servers/%/server
 	$< --version
-	REDIS_SERVER="$(CURDIR)/$<" $(CARGO_TEST) --no-fail-fast
+	REDIS_SERVER="$(CURDIR)/$<" $(MAKE) test-rust test-cli
 
 .PRECIOUS: build/servers/%/server
 build/servers/%/server:

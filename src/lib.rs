@@ -25,6 +25,7 @@ mod wasm;
 pub use lock::counters::Counters;
 pub use lock::error::{Error, ErrorKind, Result};
 pub use lock::options::Options;
+// For the `redlock` command alone: it is not part of the API, and may change.
 #[cfg(all(feature = "cli", not(target_arch = "wasm32")))]
 #[doc(hidden)]
 pub use native::probe;

@@ -81,7 +81,7 @@ func (c *Client) startAcquire(name string, ttlMs, waitMs C.int64_t, options []Op
 // Adopt takes over the lock that token holds, as from another process that
 // called [Lock.Detach]. Of the options it takes only [Renew] and [MaxHold]. It
 // gives [ErrLost] if the token does not hold the name. If ctx ends first, the
-// lock stays as it was.
+// lock stays as it was. The Lock has this one name, and no fence.
 func (c *Client) Adopt(ctx context.Context, name, token string, options ...Option) (*Lock, error) {
 	options = slices.Clone(options) // The request may outlast this call.
 	return block(ctx, blocking, func() (lock *Lock, err error) {

@@ -165,9 +165,9 @@ func (l *Lock) Detach() {
 }
 
 // Context returns a context for the work that the lock guards. If the lock is
-// lost, it is cancelled before anyone else can acquire, and [context.Cause]
-// matches [ErrLost]. A release cancels it too, with [context.Canceled]. It does
-// not derive from the context of the acquire.
+// lost, it is cancelled and [context.Cause] matches [ErrLost]. For a ttl that
+// runs out, that is before anyone else can acquire. A release cancels it too,
+// with [context.Canceled]. It does not derive from the context of the acquire.
 func (l *Lock) Context() context.Context {
 	defer runtime.KeepAlive(l)
 	return l.hold.context()

@@ -18,7 +18,7 @@ func Renew() Option {
 	return Option{func(o *C.redlock_options) { C.redlock_options_renew(o) }}
 }
 
-// MaxHold renews like [Renew], but lets the lock expire this long after it was acquired.
+// MaxHold renews like [Renew], but for no longer than this, which must be at least the ttl.
 func MaxHold(maxHold time.Duration) Option {
 	ms := C.int64_t(maxHold.Milliseconds())
 	return Option{func(o *C.redlock_options) { C.redlock_options_max_hold(o, ms) }}

@@ -62,7 +62,7 @@ pub extern "C" fn lock_release(
 }
 
 /// Makes the lock last `ttl_ms` from now, and renewals ask for the same. It never
-/// revives a lost lock.
+/// revives a lost lock, nor shortens one that other handles have re-entered.
 #[unsafe(no_mangle)]
 pub extern "C" fn lock_extend(
     lock: Option<&redlock_lock>,
@@ -74,7 +74,7 @@ pub extern "C" fn lock_extend(
 
 /// Takes over the lock that `token` holds, as from another process that detached
 /// it. `options` is NULL, or asks for renewal only. Gives REDLOCK_LOST if the
-/// token does not hold the name.
+/// token does not hold the name. The handle has this one name, and no fence.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn redlock_adopt(
     client: Option<&redlock_client>,

@@ -41,7 +41,7 @@ pub extern "C" fn redlock_options_renew(options: Option<&mut redlock_options>) {
     redlock_options::change(options, |options| Ok(options.renew()));
 }
 
-/// Renews, but lets the lock expire this long after it was acquired.
+/// Renews, but for no longer than this, which must be at least the ttl.
 #[unsafe(no_mangle)]
 pub extern "C" fn redlock_options_max_hold(
     options: Option<&mut redlock_options>,

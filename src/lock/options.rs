@@ -1,5 +1,6 @@
 //! What an acquire asks for, as the caller gives it and once it is validated.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ const MAX_LIMIT: u32 = 1_000_000;
 
 /// Choices for one acquire. With none, the hold is exclusive and ends at its ttl.
 /// The acquire validates them.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct Options {
     renew: bool,
@@ -25,6 +26,21 @@ pub struct Options {
     token: Option<Vec<u8>>,
     owner: Option<Vec<u8>>,
     also: Vec<Vec<u8>>,
+}
+
+/// It leaves out the token, which is a secret.
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("renew", &self.renew)
+            .field("max_hold", &self.max_hold)
+            .field("fence", &self.fence)
+            .field("shared", &self.shared)
+            .field("limit", &self.limit)
+            .field("owner", &self.owner)
+            .field("also", &self.also)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Options {
@@ -38,7 +54,7 @@ impl Options {
         Self { renew: true, ..self }
     }
 
-    /// Renews, but lets the lock expire this long after it was acquired.
+    /// Renews, but for no longer than this, which must be at least the ttl.
     pub fn max_hold(self, max_hold: Duration) -> Self {
         Self { max_hold: Some(max_hold), ..self.renew() }
     }

@@ -41,9 +41,9 @@ scripts! {
 impl Script {
     /// A call with the keys up to `upto`.
     pub fn on(&'static self, keys: &Keys, upto: Upto) -> Command {
-        let digest = self
-            .digest
-            .get_or_init(|| Box::new(redis::Script::new(&self.parts.concat()).get_hash().to_owned()));
+        let digest = self.digest.get_or_init(|| {
+            Box::new(redis::Script::new(&self.parts.concat()).get_hash().to_owned())
+        });
         let call = Command { script: Some(self), ..Command::new("EVALSHA", keys.slot) };
         keys.sides(upto)
             .fold(call.arg(digest).arg(upto as usize + 1).arg(keys.lock()), Command::arg)

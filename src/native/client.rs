@@ -94,6 +94,7 @@ impl Client {
 
     /// Takes over the lock that `token` holds, as from another process that
     /// [detached](Lock::detach) it. Of the options, it takes only renewal's.
+    /// The handle has this one name, and no fence.
     ///
     /// # Errors
     /// [`Lost`](crate::ErrorKind::Lost) if the token does not hold the name.

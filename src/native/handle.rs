@@ -92,8 +92,9 @@ impl Lock {
         self.0.get().inspect(|inner| inner.hold.detach());
     }
 
-    /// A channel that gets the reason when the lock is lost, before anyone else
-    /// can acquire it, and that closes at release. Each call makes another, so keep it.
+    /// A channel that gets the reason when the lock is lost, and that closes at release.
+    /// For a ttl that runs out, that is before anyone else can acquire. Each call makes
+    /// another, so keep it.
     pub fn lost(&self) -> mpsc::Receiver<Error> {
         let (sender, receiver) = mpsc::channel();
         match self.inner() {

@@ -116,6 +116,30 @@ fn a_lock_holds_at_every_step_of_a_migration() {
 }
 
 #[test]
+fn only_a_plain_lock_is_renewed_while_its_keys_stay_split() {
+    let cluster = Cluster::start(0);
+    let client = open(cluster.url());
+    let kinds = [
+        ("{a}plain", Options::new().fence()),
+        ("{a}shared", Options::new().shared()),
+        ("{a}token", Options::new().token("1")),
+        ("{a}owned", Options::new().owner("me").also("{a}second")),
+    ];
+    let acquire = |(name, options): (_, Options)| {
+        client.acquire_with(name, SECOND * 2, ONCE, &options.renew()).unwrap()
+    };
+    let [plain, others @ ..] = kinds.map(acquire);
+    let migration = cluster.begin_migration(cluster.slot("a"));
+    for name in ["{a}plain", "{a}shared", "{a}token", "{a}second"] {
+        migration.move_key(name);
+    }
+    eventually("the others are lost", || others.iter().all(|lock| lock.valid().is_err()));
+    let renewed = client.counters().renewed;
+    eventually("it is renewed past its ttl", || client.counters().renewed > renewed + 1);
+    plain.check().unwrap();
+}
+
+#[test]
 fn a_hundred_renewed_locks_survive_the_migration_of_their_slots() {
     let cluster = Cluster::start(0);
     let [holder, other] = [(); 2].map(|()| open(cluster.url()));

@@ -1,7 +1,7 @@
 //! Where exclusion ends, and that a fence still tells the holders apart.
 
 use redlock::{Client, ErrorKind, Lock, Options};
-use testkit::{PATIENCE, Replicated, Server};
+use testkit::{PATIENCE, Proxy, Replicated, Server};
 
 use crate::common::*;
 
@@ -29,6 +29,32 @@ fn eviction_allows_a_double_holder() {
     }
     assert_double_holder(&first, &open(server.url()));
     fails(first.check(), ErrorKind::Lost);
+}
+
+#[test]
+fn a_forced_release_allows_a_double_holder() {
+    let server = Server::start();
+    let (first, operator) = (take_fenced(&open(server.url())), open(server.url()));
+    assert!(operator.force_release("job", false).unwrap());
+    assert_double_holder(&first, &operator);
+}
+
+#[test]
+fn a_late_shortening_cuts_an_adopters_lease() {
+    let server = Server::start();
+    let (proxy, other) = (Proxy::start(&server), open(server.url()));
+    take_with(&other, "loads the script", &Options::new()).extend(LONG / 2).unwrap();
+    let first = take_fenced(&open(proxy.url() + "?timeout=2s"));
+    let late = proxy.hold_request("job");
+    first.extend(SECOND).expect_err("it is not answered");
+    first.detach();
+    let adopted = other.adopt("job", first.token(), &Options::new()).unwrap();
+    adopted.extend(LONG * 10).unwrap();
+
+    late.deliver();
+    let next = other.acquire_with("job", LONG, PATIENCE, &Options::new().fence()).unwrap();
+    adopted.valid().unwrap();
+    assert!(next.fence() > first.fence());
 }
 
 #[test]

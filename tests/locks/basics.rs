@@ -142,6 +142,23 @@ fn a_detached_lock_is_adopted_by_its_token_alone() {
 }
 
 #[test]
+fn a_handle_learns_from_redis_that_another_with_its_token_has_released() {
+    let (server, client) = start();
+    let lock = take(&client, "a").unwrap();
+    open(server.url()).adopt("a", lock.token(), &Options::new()).unwrap().release().unwrap();
+    lock.valid().unwrap();
+    fails(lock.check(), Lost, "no longer has its token");
+}
+
+#[test]
+fn debug_output_shows_no_token() {
+    let (_server, client) = start();
+    let options = Options::new().token([231]);
+    let lock = take_with(&client, "a", &Options::new().token("hunter2")).unwrap();
+    assert!(!format!("{options:?}").contains("231") && !format!("{lock:?}").contains("hunter2"));
+}
+
+#[test]
 fn a_lock_of_hand_written_code_can_be_adopted() {
     let (server, client) = start();
     server.run(("SET", "a", "theirs"));

@@ -36,6 +36,17 @@ fn fences_rise_by_one_while_the_clock_is_behind_and_reach_every_name() {
 }
 
 #[test]
+fn the_fences_of_many_names_all_expire() {
+    let (server, client) = start();
+    for name in 0..2000 {
+        take_with(&client, &name.to_string(), &Options::new().fence()).unwrap().release().unwrap();
+    }
+    let keys = server.keys();
+    assert_eq!(keys.len(), 2000);
+    assert!(keys.iter().all(|key| (1..=60_001).contains(&pttl(&server, key))));
+}
+
+#[test]
 fn a_server_without_time_refuses_a_fence_and_keeps_no_lock() {
     let server = Server::start();
     server.run(("ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all", "-time"));

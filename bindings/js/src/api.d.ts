@@ -16,7 +16,7 @@ export interface Settings {
 export interface AdoptOptions {
   /** Renews the lease in the background, a third of the way through each ttl. */
   renew?: boolean;
-  /** Renews, but lets the lock expire this long after it was acquired. */
+  /** Renews, but for no longer than this, which must be at least the ttl. */
   maxHold?: number;
 }
 
@@ -66,7 +66,7 @@ export class Redlock {
   acquire(name: Bytes, options: AcquireOptions): Promise<Lock | null>;
   /** Runs `work` under the lock. Rejects with `BusyError`, or `LostError` if it did not last. */
   synchronized<T>(name: Bytes, options: AcquireOptions, work: (lock: Lock) => T): Promise<Awaited<T>>;
-  /** Takes over the lock that `token` holds. Rejects with `LostError` if there is none. */
+  /** Takes over this one name, with no fence. Rejects with `LostError` unless `token` holds it. */
   adopt(name: Bytes, token: Bytes, options?: AdoptOptions): Promise<Lock>;
   counters(): Counters;
   /**

@@ -46,7 +46,7 @@ final class Client
      * @param float $ttl How long the lock lasts: 0.01 seconds to 366 days.
      * @param float $wait How long to wait in the queue: 0 tries once, and INF has no limit.
      * @param bool $renew Renews the lease in the background, a third of the way through each ttl.
-     * @param ?float $maxHold Renews, but lets the lock expire this long after it was acquired.
+     * @param ?float $maxHold Renews, but for no longer than this, which must be at least the ttl.
      * @param bool $fence Gives the lock a number that rises with each holder of the name.
      * @param bool $shared Shares the lock with other shared holders, as readers do.
      * @param ?int $limit Shares the lock among at most this many holders: a semaphore.
@@ -121,6 +121,7 @@ final class Client
 
     /**
      * Takes over the lock that $token holds, as from another process that detached it.
+     * The Lock has this one name, and no fence.
      *
      * @throws LostException If the token does not hold the name.
      * @throws UnavailableException|InvalidException

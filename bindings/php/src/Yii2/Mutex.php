@@ -32,7 +32,7 @@ class Mutex extends \yii\mutex\Mutex
     public ?string $url = null;
     /** Renews each lock until it is released or the request ends. */
     public bool $renew = false;
-    /** Renews each lock for at most this many seconds. */
+    /** Renews each lock for at most this many seconds, which must be at least $expire. */
     public ?float $maxHold = null;
     /** Gives each lock a fence. */
     public bool $fence = false;
