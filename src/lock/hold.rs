@@ -209,7 +209,7 @@ impl Hold {
     pub async fn extend(&self, ttl: Duration) -> Result<()> {
         let ttl = Ttl::new(ttl, &self.locker.settings)?;
         self.remaining()?;
-        self.locker.count(self.on_each(|lease| lease.extend(ttl)).await)
+        self.locker.count(self.on_each(|lease| lease.extend(self.handle, ttl)).await)
     }
 
     /// May be repeated after a failure. After a success it does nothing.
@@ -246,7 +246,9 @@ impl Hold {
         for lease in &self.leases {
             let once = once.clone();
             let tell = move |error| {
-                if let Some(watcher) = guard(&once).take() {
+                // Unlocked first: the watcher may find another name lost, and so come back here.
+                let watcher = guard(&once).take();
+                if let Some(watcher) = watcher {
                     watcher(error);
                 }
             };

@@ -156,6 +156,7 @@ fn a_re_entered_lock_is_shortened_only_by_its_last_handle() {
     inner.extend(LONG * 2).unwrap();
     assert!(outer.remaining() > LONG);
     inner.release().unwrap();
+    fails(inner.extend(ms(10)), Lost, "released");
     outer.extend(LONG / 2).unwrap();
     assert!(pttl(&server, "a") <= 30_000);
 }

@@ -1,5 +1,6 @@
 //! Renewal, and the notice of loss.
 
+use std::mem::ManuallyDrop;
 use std::sync::mpsc::TryRecvError;
 use std::time::Instant;
 
@@ -83,6 +84,34 @@ fn a_lease_that_ran_out_stays_lost_though_redis_still_has_it() {
     fails(lock.extend(LONG), Lost, "ttl ran out");
     fails(lock.release(), Lost, "ttl ran out");
     assert!(!server.exists("a"), "the release still frees the key");
+}
+
+#[test]
+fn every_mix_of_options_reports_its_expiry_and_leaves_the_client_working() {
+    let (server, client) = start();
+    let choices: [fn(Options, &str) -> Options; 5] = [
+        |options, name| options.also(format!("{name}b")).also(format!("{name}c")),
+        |options, _| options.max_hold(TTL + ms(500)),
+        |options, _| options.owner("me"),
+        |options, _| options.shared(),
+        |options, _| options.fence(),
+    ];
+    let locks = (0..64).map(|mix| {
+        let (name, chosen) = (mix.to_string(), (0..5).filter(|bit| mix >> bit & 1 == 1));
+        let options = chosen.fold(Options::new(), |options, bit| choices[bit](options, &name));
+        let lock = client.acquire_with(&name, TTL, NO_WAIT, &options).unwrap();
+        if mix >= 32 {
+            lock.detach();
+        }
+        // A deadlock must fail this test, not hang it in a lock's drop.
+        (lock.lost(), ManuallyDrop::new(lock))
+    });
+    for (lost, lock) in locks.collect::<Vec<_>>() {
+        assert_eq!(lost.recv_timeout(PATIENCE).unwrap().kind(), Lost);
+        drop(ManuallyDrop::into_inner(lock));
+    }
+    eventually("only fences are left", || server.keys().iter().all(|key| key.contains(":fence:")));
+    take(&client, "a").unwrap().release().unwrap();
 }
 
 #[test]

@@ -254,10 +254,10 @@ impl Lease {
 
     /// Makes the lock last `ttl` from now, and renewals ask for the same. While
     /// other handles share the lease, they count on it, so it is never shortened.
-    pub async fn extend(self: &Arc<Self>, ttl: Ttl) -> Result<()> {
+    pub async fn extend(self: &Arc<Self>, handle: Handle, ttl: Ttl) -> Result<()> {
         let deadline = self.claim.locker.deadline();
         let shortening = self.update(|state, now| {
-            if state.handles.len() > 1 {
+            if state.handles.iter().any(|&other| other != handle) {
                 state.ttl = state.ttl.max(ttl);
                 return None;
             }
