@@ -85,8 +85,8 @@ async function rate() {
     report({
       measurement: 'rate',
       callers,
-      libredlock: warm.map(([rate]) => Math.round(rate)),
-      by_hand: warm.map(([, rate]) => Math.round(rate)),
+      libredlock: warm.map((round) => Math.round(round[0])),
+      by_hand: warm.map((round) => Math.round(round[1])),
     });
   }
 }

@@ -25,14 +25,10 @@ const onEnd = onEvent('end');
 /** @implements {Connection} */
 class NodeRedis {
   #client;
-  #sender;
 
   /** @param {Client} client */
   constructor(client) {
     this.#client = client;
-    // These override the client's defaults. sendCommand adds no keyPrefix.
-    const options = { abortSignal: undefined, typeMapping: AS_BYTES, timeout: 0, asap: false, rejectInFlight: false };
-    this.#sender = client.withCommandOptions(options);
   }
 
   /**
@@ -44,8 +40,11 @@ class NodeRedis {
     const client = this.#client;
     if (!client.isOpen) throw new NotSentError('the client is closed; call its connect()');
     if (!client.isReady) return this.#whenReady(abortSignal).then(() => this.send(command, abortSignal));
+    // These override the client's defaults, which withCommandOptions fails to do in
+    // node-redis 5. sendCommand adds no keyPrefix.
+    const options = { abortSignal, typeMapping: AS_BYTES, timeout: 0, asap: false, rejectInFlight: false };
     /** @type {Promise<Reply>} */
-    const reply = this.#sender.sendCommand(command, { abortSignal });
+    const reply = client.sendCommand(command, options);
     return reply.catch((error) => this.#sort(error));
   }
 

@@ -40,7 +40,11 @@ for (const [version, redis] of [[5, redis5], [6, redis6]]) {
           await subscribers(admin, 1);
           await (await locks.adopt(name, lock.token)).release();
           await (await waiter).release();
-          await (await locks.acquire(name, { ttl: LONG })).release();
+          const plain = await locks.acquire(name, { ttl: LONG });
+          const next = locks.acquire(name, { ttl: LONG, wait: LONG });
+          await eventually(async () => (await admin.keys('*:redlock:queue:*')).length === 1);
+          await plain.release();
+          await (await next).release();
           assert.equal(await admin.exists(key), 0);
         }
         await user.close();
