@@ -41,9 +41,6 @@ final class LockHelperTest extends Yii2TestCase
             self::assertFalse($this->helper->setLock($empty, 't'));
             self::assertSame([false, false], [$this->helper->unLock($empty, 't'), $this->helper->unLock('k', $empty)]);
         }
-        foreach (['redlock:shared:0', str_repeat('t', 70_000)] as $impossible) {
-            self::assertFalse($this->helper->unLock('k', $impossible));
-        }
         self::assertThrows(InvalidException::class, 'token', fn () => $this->helper->setLock('k', ''));
         self::assertThrows(InvalidException::class, 'ttl', fn () => $this->helper->setLock('k', 't', 0));
         self::assertThrows(InvalidException::class, 'ttl is "1h"', fn () => $this->helper->setLock('k', 't', '1h'));

@@ -75,7 +75,7 @@ final class Library
             );
         }
         $path = (string) getenv('REDLOCK_LIBRARY');
-        $preloaded = $path === '' && str_contains((string) ini_get('ffi.preload'), 'redlock.h');
+        $preloaded = $path === '' && str_contains((string) ini_get('ffi.preload'), '/redlock.h');
         $path = $path === '' ? self::SONAME : $path;
         try {
             /** @var Abi $ffi */

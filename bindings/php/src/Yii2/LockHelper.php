@@ -6,7 +6,6 @@ namespace Redlock\Yii2;
 
 use Redlock\Client;
 use Redlock\Internal\Millis;
-use Redlock\InvalidException;
 use Redlock\LostException;
 use Redlock\UnavailableException;
 use yii\base\BaseObject;
@@ -73,12 +72,13 @@ class LockHelper extends BaseObject implements StaticInstanceInterface
         string|int|false|null $key,
         #[\SensitiveParameter] string|int|float|false|null $token,
     ): bool {
-        $client = $this->client();
+        if ((string) $key === '' || (string) $token === '') {
+            return false;
+        }
         try {
-            $client->adopt((string) $key, (string) $token)->release();
+            $this->client()->adopt((string) $key, (string) $token)->release();
             return true;
-        } catch (LostException | InvalidException) {
-            // A key or token that no lock can have holds none.
+        } catch (LostException) {
             return false;
         } catch (UnavailableException $outage) {
             throw new DbException($outage->getMessage(), previous: $outage);
