@@ -206,7 +206,9 @@ redlock_status redlock_check_start(const redlock_lock *lock,
  Waits up to `wait_ms` (-1 has no limit), and gives REDLOCK_PENDING or, once,
  the call's result. An acquire stores its handle in `*lock`; other calls may
  pass NULL. A waiter keeps its place in the queue between two waits, but others
- may pass it after a gap of more than half a second.
+ may pass it after a gap of more than half a second. For hundreds of calls use
+ redlock_call_notify: a client has at most 512 acquire requests under way, and
+ those of calls that nobody waits for stay so.
  */
 redlock_status redlock_call_wait(redlock_call *call,
                                  int64_t wait_ms,

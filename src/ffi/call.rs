@@ -98,7 +98,9 @@ pub extern "C" fn redlock_check_start(
 /// Waits up to `wait_ms` (-1 has no limit), and gives REDLOCK_PENDING or, once,
 /// the call's result. An acquire stores its handle in `*lock`; other calls may
 /// pass NULL. A waiter keeps its place in the queue between two waits, but others
-/// may pass it after a gap of more than half a second.
+/// may pass it after a gap of more than half a second. For hundreds of calls use
+/// redlock_call_notify: a client has at most 512 acquire requests under way, and
+/// those of calls that nobody waits for stay so.
 #[unsafe(no_mangle)]
 pub extern "C" fn redlock_call_wait(
     call: Option<&mut redlock_call>,

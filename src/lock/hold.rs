@@ -125,9 +125,7 @@ impl Hold {
             let (handle, all) =
                 (self.handle, Vec::from_iter(self.leases.iter().map(Arc::downgrade)));
             self.on_loss(move |_| {
-                all.iter()
-                    .filter_map(Weak::upgrade)
-                    .for_each(|lease| lease.renew_for(handle, None));
+                all.iter().filter_map(Weak::upgrade).for_each(|lease| lease.stop_renewal(handle));
             });
         }
         if several || re_entered {
@@ -146,14 +144,18 @@ impl Hold {
         self.remaining().map(drop)
     }
 
-    /// Joins the lease that the owner already has on this name, if it has one.
+    /// Joins a lease that the owner already has on this name, if it has one.
     fn re_enter(&mut self, keys: &Arc<Keys>, want: &Want) -> Result<bool> {
         let Some(owner) = &want.owner else { return Ok(false) };
         let known = guard(&self.locker.owners).get(&(owner.clone(), keys.clone())).cloned();
-        let Some(lease) = known.as_ref().and_then(Weak::upgrade) else { return Ok(false) };
-        if !lease.enter(self.handle)? {
-            return Ok(false);
-        }
+        let mut otherwise = Ok(false);
+        let entered = known.iter().flatten().rev().filter_map(Weak::upgrade).find(|lease| {
+            lease.enter(self.handle).unwrap_or_else(|lost| {
+                otherwise = Err(lost);
+                false
+            })
+        });
+        let Some(lease) = entered else { return otherwise };
         self.leases.push(lease.clone());
         let conflict = if lease.claim.mode != Mode::Exclusive && lease.claim.mode != want.mode {
             "shared, and cannot re-enter it as exclusive or with another limit"
@@ -228,7 +230,7 @@ impl Hold {
 
     #[cfg(not(target_arch = "wasm32"))]
     pub fn stop_renewal(&self) {
-        self.leases.iter().for_each(|lease| lease.renew_for(self.handle, None));
+        self.leases.iter().for_each(|lease| lease.stop_renewal(self.handle));
     }
 
     /// Whether dropping this handle would release a lock that is still valid.

@@ -43,8 +43,9 @@ impl Settings {
     }
 }
 
-/// The leases that may be re-entered, by owner and name.
-type Owners = BTreeMap<(Vec<u8>, Arc<Keys>), Weak<Lease>>;
+/// The leases that may be re-entered, by owner and name, oldest first.
+/// Acquires that waited side by side for a shared lock have one each.
+type Owners = BTreeMap<(Vec<u8>, Arc<Keys>), Vec<Weak<Lease>>>;
 
 pub struct Locker {
     pub settings: Settings,

@@ -138,7 +138,8 @@ pub struct Acquiring(pub(crate) Call);
 impl Acquiring {
     /// Advances the acquire for up to `limit`, and gives `None` if it is not done.
     /// It keeps its place in the queue between two calls, but others may pass it
-    /// after a gap of more than half a second.
+    /// after a gap of more than half a second. A client has at most 512 acquire
+    /// requests under way, and those of calls that nobody waits for stay so.
     pub fn wait(&mut self, limit: Duration) -> Result<Option<Lock>> {
         Ok(if let Poll::Ready(lock) = self.0.wait(limit)? { lock } else { None })
     }

@@ -249,3 +249,32 @@ fn an_acquire_that_nobody_drives_renews_no_name_long_past_its_wait() {
     }
     expires(&server, "a");
 }
+
+#[test]
+fn a_cancelled_acquire_frees_a_name_whose_released_handle_is_still_around() {
+    let (server, client) = start();
+    let me = Options::new().owner("me");
+    let (outer, _b) = (take_with(&client, "a", &me).unwrap(), take(&client, "b").unwrap());
+    let parked = park(&client, "b", &me.also("a"));
+    outer.release().unwrap();
+    assert!(server.exists("a"));
+    drop(parked);
+    eventually("it is freed", || !server.exists("a"));
+}
+
+#[test]
+fn an_owner_with_two_shares_re_enters_whichever_is_left() {
+    for first_to_go in 0..2 {
+        let (_server, client) = start();
+        let me = Options::new().owner("me").shared();
+        let writer = take(&client, "a").unwrap();
+        let parked = [(); 2].map(|()| park(&client, "a", &me));
+        writer.release().unwrap();
+        let mut shares = Vec::from(parked.map(|mut call| call.wait(LONG).unwrap().unwrap()));
+        drop(shares.remove(first_to_go));
+        let writer = enqueue(&client, "a", Options::new());
+        assert_eq!(take_with(&client, "a", &me).unwrap().token(), shares[0].token());
+        drop(shares);
+        outcome(writer);
+    }
+}

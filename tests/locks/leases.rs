@@ -130,6 +130,17 @@ fn max_hold_ends_renewal() {
 }
 
 #[test]
+fn renewal_resumes_when_a_lock_that_was_to_outlast_max_hold_is_shortened() {
+    let (_server, client) = start();
+    let lock = renewed(&client, "a", Options::new().max_hold(ms(8000)));
+    lock.extend(ms(8500)).unwrap();
+    eventually("a renewal finds nothing to do", || lock.remaining() < ms(5200));
+    let before = client.counters().renewed;
+    lock.extend(TTL).unwrap();
+    eventually("it is renewed again", || client.counters().renewed > before);
+}
+
+#[test]
 fn detach_ends_renewal_and_an_adopter_takes_it_up() {
     let (server, client) = start();
     let (left, passed) =

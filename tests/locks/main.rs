@@ -13,7 +13,7 @@ mod waiting;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use redlock::{Client, ErrorKind, Lock, Options, Result};
+use redlock::{Acquiring, Client, ErrorKind, Lock, Options, Result};
 use testkit::{Proxy, Server, eventually};
 
 /// A ttl or a wait that no test reaches.
@@ -63,6 +63,16 @@ fn enqueue(client: &Client, name: &'static str, options: Options) -> JoinHandle<
     let thread = thread::spawn(move || waiter.acquire_with(name, LONG, LONG, &options));
     eventually("the waiter queues", || client.inspect(name).unwrap().waiters > before);
     thread
+}
+
+/// Drives an acquire until it is in the queue, and no further.
+fn park(client: &Client, name: &str, options: &Options) -> Acquiring {
+    let before = client.inspect(name).unwrap().waiters;
+    let mut call = client.start_acquire(name, LONG, LONG, options).unwrap();
+    while client.inspect(name).unwrap().waiters == before {
+        assert!(call.wait(ms(10)).unwrap().is_none());
+    }
+    call
 }
 
 fn outcome(waiter: JoinHandle<Result<Lock>>) -> Lock {

@@ -50,6 +50,18 @@ test('thousands of locks may be lost at once, with listeners that call back', as
   assert.ok(await locks.acquire('b', { ttl: LONG }));
 });
 
+test('a long chain of locks that share names may expire at once', async (t) => {
+  const { locks } = await setUp(t);
+  const ttl = 4000;
+  const chain = [];
+  for (let n = 0; n < 3000; n++) {
+    chain.push(await locks.acquire(`n${n}`, { ttl, renew: true, owner: 'job', also: [`n${n + 1}`] }));
+  }
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ttl);
+  for (const lock of chain) assert.equal((await aborted(lock.signal)).name, 'LostError');
+  assert.ok(await locks.acquire('b', { ttl: LONG }));
+});
+
 test('a user without channel rights still gets its turn', async (t) => {
   const { locks, admin, url } = await setUp(t);
   await admin.aclSetUser('plain', ['on', '>secret', '~*', '+@all', 'resetchannels']);

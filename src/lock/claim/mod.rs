@@ -44,6 +44,7 @@ pub struct Claim {
     voting: AtomicBool,
     kept: AtomicBool,
     released: AtomicBool,
+    discarded: AtomicBool,
     longest_ttl_ms: AtomicU64,
     bids: Doubt,
 }
@@ -70,6 +71,7 @@ impl Claim {
             voting: AtomicBool::new(false),
             kept: AtomicBool::new(false),
             released: AtomicBool::new(false),
+            discarded: AtomicBool::new(false),
             longest_ttl_ms: AtomicU64::new(0),
             bids: Doubt::default(),
         })
@@ -253,6 +255,14 @@ impl Claim {
         self.call(&script::RELEASE, Upto::Pulse).arg(self.entry())
     }
 
+    /// Hands it to the janitor on every node, once, unless it is kept.
+    pub fn discard(&self) {
+        if !self.kept.load(SeqCst) && !self.discarded.swap(true, SeqCst) {
+            self.released.store(true, SeqCst);
+            (0..self.locker.settings.nodes).for_each(|node| self.abandon(node));
+        }
+    }
+
     /// Hands whatever may be left on `node` to the janitor.
     fn abandon(&self, node: usize) {
         if self.is_on(node) {
@@ -278,8 +288,6 @@ impl Drop for Leaving {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        if !self.kept.load(SeqCst) {
-            (0..self.locker.settings.nodes).for_each(|node| self.abandon(node));
-        }
+        self.discard();
     }
 }

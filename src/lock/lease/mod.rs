@@ -51,6 +51,8 @@ struct State {
     handles: BTreeSet<Handle>,
     /// Those of them that want the lock renewed, and until when.
     renewals: Vec<(Handle, Moment)>,
+    /// Renewals that end by this moment have nothing left to do.
+    covered: Moment,
     /// Those of them that the lock outlives. They count even once they are dropped.
     detached: BTreeSet<Handle>,
     watchers: Vec<(Handle, Watcher)>,
@@ -89,6 +91,7 @@ impl Lease {
             timer: None,
             handles: [handle].into(),
             renewals: Vec::new(),
+            covered: Moment::ZERO,
             detached: BTreeSet::new(),
             watchers: Vec::new(),
             fence: grant.fence,
@@ -100,7 +103,7 @@ impl Lease {
         });
         if let Some(owner) = &lease.owner {
             let key = (owner.clone(), lease.claim.keys.clone());
-            guard(&lease.claim.locker.owners).insert(key, Arc::downgrade(&lease));
+            guard(&lease.claim.locker.owners).entry(key).or_default().push(Arc::downgrade(&lease));
         }
         lease
     }
@@ -267,6 +270,7 @@ impl Lease {
                 state.valid_until = now + validity(ttl.get());
                 state.renew_at = renewal_time(state.valid_until, state.dependable(ttl));
                 state.shortenings_begun += 1;
+                state.covered = Moment::ZERO;
                 let doubt = Arc::<Doubt>::default();
                 state.open_shortenings.push((ttl, doubt.clone()));
                 doubt
@@ -289,15 +293,23 @@ impl Lease {
         state.handles.is_empty()
     }
 
-    /// Leaves without a request. The claim's drop frees the lock, unless it is kept.
+    /// Leaves without waiting. After the last handle, the janitor frees the lock.
     pub fn forget(self: &Arc<Self>, handle: Handle) {
-        self.update(|state, _| {
+        let last = self.update(|state, _| {
             if state.detached.contains(&handle) {
                 state.watchers.retain(|(other, _)| *other != handle);
-            } else if self.leave(state, handle) && state.is_held() {
+                return false;
+            }
+            let last = state.handles.contains(&handle) && self.leave(state, handle);
+            if last && state.is_held() {
                 state.phase = Phase::Released;
             }
+            last
         });
+        if last {
+            // Not left to the claim's drop, which a released handle may put off.
+            self.claim.discard();
+        }
     }
 
     pub async fn release(self: &Arc<Self>, handle: Handle) -> Result<()> {
@@ -339,8 +351,11 @@ impl Drop for Lease {
         if let Some(owner) = self.owner.take() {
             let key = (owner, self.claim.keys.clone());
             let mut owners = guard(&self.claim.locker.owners);
-            if owners.get(&key).is_some_and(|lease| lease.strong_count() == 0) {
-                owners.remove(&key);
+            if let Some(leases) = owners.get_mut(&key) {
+                leases.retain(|lease| lease.strong_count() > 0);
+                if leases.is_empty() {
+                    owners.remove(&key);
+                }
             }
         }
     }

@@ -4,20 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Handle, Lease, State};
+use crate::lock::guard;
 use crate::lock::host::Moment;
 use crate::lock::options::{MIN_TTL, Ttl, validity};
 
 impl State {
     pub(super) fn renew_until(&self) -> Option<Moment> {
-        self.renewals.iter().map(|&(_, until)| until).max()
+        self.renewals.iter().map(|&(_, until)| until).max().filter(|&until| until > self.covered)
     }
 
     pub(super) fn next_renewal(&self) -> Option<Moment> {
         self.renew_until().filter(|_| !self.renewing).map(|_| self.renew_at)
-    }
-
-    fn end_renewals_up_to(&mut self, end: Moment) {
-        self.renewals.retain(|&(_, until)| until > end);
     }
 
     pub(super) fn end_renewal(&mut self, handle: Handle) {
@@ -36,6 +33,11 @@ impl Lease {
         });
     }
 
+    /// Tells no watcher, so a watcher may call it without setting off the next.
+    pub fn stop_renewal(&self, handle: Handle) {
+        guard(&self.state).end_renewal(handle);
+    }
+
     pub(super) async fn tick(self: Arc<Self>) {
         let locker = &self.claim.locker;
         let due = self.update(|state, now| {
@@ -43,16 +45,22 @@ impl Lease {
             state.next_renewal().filter(|&at| at <= now && state.is_held())?;
             let end = state.renew_until()?;
             if end < now + MIN_TTL || end <= state.valid_until {
-                state.end_renewals_up_to(end);
+                state.covered = end;
                 return None;
             }
             state.renewing = true;
             let ttl = state.dependable(state.ttl).get();
             // Half of what is left, so that a lost request leaves time for another.
             let deadline = now + locker.settings.timeout.min((state.valid_until - now) / 2);
-            Some((Ttl::nearest(ttl.min(end - now), &locker.settings), deadline, now + ttl))
+            let ttl = ttl.min(end - now);
+            Some((
+                Ttl::nearest(ttl, &locker.settings),
+                deadline,
+                now + ttl,
+                state.shortenings_begun,
+            ))
         });
-        let Some((ttl, deadline, covered)) = due else { return };
+        let Some((ttl, deadline, covered, shortenings)) = due else { return };
         let result = locker.count(self.lengthen(ttl, deadline).await);
         self.update(|state, now| {
             state.renewing = false;
@@ -61,7 +69,9 @@ impl Lease {
             match result {
                 Ok(()) => {
                     locker.tallies.renewed.add(1);
-                    state.end_renewals_up_to(covered);
+                    if state.shortenings_begun == shortenings {
+                        state.covered = state.covered.max(covered);
+                    }
                 }
                 Err(error) if now + margin >= state.valid_until => {
                     self.lose(state, &format!("it could not be renewed: {error}"))
