@@ -2,11 +2,14 @@
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{ChildStdout, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, kill};
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::signal::{SigHandler, Signal, kill, signal};
 use nix::unistd::Pid;
 use redlock::{Client, Lock, Options};
 use serde_json::Value;
@@ -21,6 +24,16 @@ pub fn program(name: &str, url: &str) -> Command {
     let mut command = Command::new(name);
     command.env("REDLOCK_URL", url);
     command.env("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap()));
+    // SAFETY: the closure only makes system calls, which is sound after fork.
+    unsafe {
+        command.pre_exec(|| {
+            // Under nohup or `&` the tests inherit these as ignored.
+            for ignored in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT] {
+                signal(ignored, SigHandler::SigDfl)?;
+            }
+            Ok(())
+        })
+    };
     command
 }
 
@@ -109,7 +122,12 @@ impl Running {
         kill(self.pid(), signal).unwrap();
     }
 
+    #[track_caller]
     pub fn line(&mut self) -> String {
+        eventually("the program prints a line", || {
+            let mut pipe = [PollFd::new(self.out.get_ref().as_fd(), PollFlags::POLLIN)];
+            !self.out.buffer().is_empty() || poll(&mut pipe, 100_u8) == Ok(1)
+        });
         let mut line = String::new();
         self.out.read_line(&mut line).unwrap();
         line.trim_end().to_owned()
