@@ -238,14 +238,15 @@ fn a_waiter_sits_out_a_script_that_a_migration_stops_halfway() {
     let [holder, waiter] = [(); 2].map(|()| open(cluster.url()));
     let permit = Options::new().limit(2);
     let [_kept, freed] = [(); 2].map(|()| take_with(&holder, "job", &permit));
-    let source = cluster.master_of("job");
+    // Redis 6.2 sends the request on to the target, which refuses it. Later the source does.
+    let has_refused = |server: &Server| server.info("errorstat_TRYAGAIN").is_some();
     thread::scope(|scope| {
         let waiting = scope.spawn(|| waiter.acquire_with("job", LONG, PATIENCE, &permit));
         eventually("the waiter has queued", || holder.inspect("job").unwrap().waiters == 1);
         freed.extend(SECOND).unwrap();
         let migration = cluster.begin_migration(cluster.slot("job"));
         eventually("a request is refused", || {
-            waiting.is_finished() || source.info("errorstat_TRYAGAIN").is_some()
+            waiting.is_finished() || cluster.servers.iter().any(has_refused)
         });
         migration.finish();
         waiting.join().unwrap().unwrap().release().unwrap();
