@@ -13,6 +13,12 @@ const AS_BYTES = { 36: Buffer, 61: Buffer };
 const UNSENT = ['The command was aborted', 'The queue is full'];
 const ERROR_CODE = /^[A-Z]{2,}(?= |$)/;
 
+/**
+ * They override the client's defaults.
+ * @param {AbortSignal} [abortSignal]
+ */
+const commandOptions = (abortSignal) => ({ abortSignal, typeMapping: AS_BYTES, timeout: 0, asap: false, rejectInFlight: false });
+
 /** @param {string} event */
 const onEvent = (event) =>
   sharedListener((/** @type {Client} */ client, listener) => {
@@ -25,10 +31,13 @@ const onEnd = onEvent('end');
 /** @implements {Connection} */
 class NodeRedis {
   #client;
+  #sender;
 
   /** @param {Client} client */
   constructor(client) {
     this.#client = client;
+    // node-redis merges each request's options into these, which is slow if that adds a key.
+    this.#sender = client.withCommandOptions(commandOptions());
   }
 
   /**
@@ -40,11 +49,9 @@ class NodeRedis {
     const client = this.#client;
     if (!client.isOpen) throw new NotSentError('the client is closed; call its connect()');
     if (!client.isReady) return this.#whenReady(abortSignal).then(() => this.send(command, abortSignal));
-    // These override the client's defaults, which withCommandOptions fails to do in
-    // node-redis 5. sendCommand adds no keyPrefix.
-    const options = { abortSignal, typeMapping: AS_BYTES, timeout: 0, asap: false, rejectInFlight: false };
+    // node-redis 5 heeds only the options given here. sendCommand adds no keyPrefix.
     /** @type {Promise<Reply>} */
-    const reply = client.sendCommand(command, options);
+    const reply = this.#sender.sendCommand(command, commandOptions(abortSignal));
     return reply.catch((error) => this.#sort(error));
   }
 
