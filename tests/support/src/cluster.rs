@@ -1,10 +1,15 @@
 //! A Redis Cluster of three masters.
 
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
 use crate::port::BUS_OFFSET;
 use crate::{Config, Proxy, Server, eventually, host_list};
 
 const MASTERS: usize = 3;
 const SLOTS: usize = 16_384;
+const NODE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Three masters that share the slots evenly, and their replicas.
 ///
@@ -14,6 +19,8 @@ pub struct Cluster {
     /// All nodes. The first three start as masters; node `i` replicates node `i % 3`.
     pub servers: Vec<Server>,
     ids: Vec<String>,
+    /// When each node, by its port, last won an election.
+    elected: Mutex<HashMap<u16, Instant>>,
 }
 
 impl Cluster {
@@ -45,12 +52,12 @@ impl Cluster {
         let config = config
             .clone()
             .line("cluster-enabled yes")
-            .line("cluster-node-timeout 3000")
+            .line(format!("cluster-node-timeout {}", NODE_TIMEOUT.as_millis()))
             .line("cluster-replica-validity-factor 0")
             .line("cluster-allow-replica-migration no");
         let servers: Vec<Server> = (0..MASTERS * (1 + replicas)).map(|_| config.start()).collect();
         let ids = servers.iter().map(|server| server.query(("CLUSTER", "MYID"))).collect();
-        Self { servers, ids }
+        Self { servers, ids, elected: Mutex::default() }
     }
 
     fn form(self) -> Self {
@@ -150,13 +157,25 @@ impl Cluster {
         let replica = self.replica_of(master);
         if master.is_running() {
             replica.await_sync(master);
-            replica.run(("CLUSTER", "FAILOVER"));
+            self.elect(replica);
         } else {
             replica.run(("CLUSTER", "FAILOVER", "TAKEOVER"));
+            eventually("the replica has taken over", || replica.is_master());
         }
-        eventually("the replica is a master", || replica.is_master());
         self.await_agreement();
         replica
+    }
+
+    fn elect(&self, replica: &Server) {
+        let mut elected = self.elected.lock().expect("no failover has failed");
+        // Redis holds no new election within four node timeouts of a node's last one. Asked
+        // sooner, the node gives up, or counts its old votes and wins with a stale epoch.
+        eventually("the replica may stand again", || {
+            elected.get(&replica.port()).is_none_or(|last| last.elapsed() > NODE_TIMEOUT * 4)
+        });
+        replica.run(("CLUSTER", "FAILOVER"));
+        eventually("the replica is elected", || replica.is_master());
+        elected.insert(replica.port(), Instant::now());
     }
 
     /// Waits until all running nodes are up and see the same roles and slots.

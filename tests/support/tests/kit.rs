@@ -111,3 +111,14 @@ fn a_cluster_keeps_a_key_through_migration_and_failover() {
     assert!(cluster.failover(third).exists("a"));
     assert_eq!(cluster.master_of("a").port(), second.port());
 }
+
+#[test]
+fn a_cluster_node_can_be_promoted_twice() {
+    let cluster = Cluster::start(1);
+    let first = cluster.master_of("a");
+    let second = cluster.failover(first);
+    assert_eq!(cluster.failover(second).port(), first.port());
+    assert_eq!(cluster.failover(first).port(), second.port());
+    assert_eq!(cluster.master_of("a").port(), second.port());
+    assert!(!first.is_master());
+}
