@@ -275,6 +275,6 @@ fn an_owner_with_two_shares_re_enters_whichever_is_left() {
         let writer = enqueue(&client, "a", Options::new());
         assert_eq!(take_with(&client, "a", &me).unwrap().token(), shares[0].token());
         drop(shares);
-        outcome(writer);
+        drop(outcome(writer));
     }
 }
