@@ -244,9 +244,7 @@ fn an_acquire_that_nobody_drives_renews_no_name_long_past_its_wait() {
     let _b = take(&client, "b").unwrap();
     let mut parked =
         client.start_acquire("a", ms(1000), ms(2000), &Options::new().also("b")).unwrap();
-    while client.inspect("b").unwrap().waiters == 0 {
-        assert!(parked.wait(ms(10)).unwrap().is_none());
-    }
+    drive(&mut parked, &client, "b", 1);
     expires(&server, "a");
 }
 

@@ -65,13 +65,19 @@ fn enqueue(client: &Client, name: &'static str, options: Options) -> JoinHandle<
     thread
 }
 
-/// Drives an acquire until it is in the queue, and no further.
+/// Drives an acquire until `name` has that many waiters, and no further.
+fn drive(call: &mut Acquiring, client: &Client, name: &str, waiters: u64) {
+    eventually("the call queues", || {
+        assert!(call.wait(ms(10)).unwrap().is_none());
+        client.inspect(name).unwrap().waiters == waiters
+    });
+}
+
+/// Returns an acquire that is in the queue, and that nobody drives.
 fn park(client: &Client, name: &str, options: &Options) -> Acquiring {
     let before = client.inspect(name).unwrap().waiters;
     let mut call = client.start_acquire(name, LONG, LONG, options).unwrap();
-    while client.inspect(name).unwrap().waiters == before {
-        assert!(call.wait(ms(10)).unwrap().is_none());
-    }
+    drive(&mut call, client, name, before + 1);
     call
 }
 

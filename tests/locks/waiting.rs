@@ -69,10 +69,7 @@ fn a_cancelled_acquire_leaves_the_queue_and_frees_the_names_it_had() {
     let holder = take(&client, "b").unwrap();
     let patient = enqueue(&client, "b", Options::new());
     let mut acquiring = client.start_acquire("a", LONG, LONG, &Options::new().also("b")).unwrap();
-    eventually("it waits for its second name", || {
-        assert!(acquiring.wait(ms(10)).unwrap().is_none());
-        client.inspect("b").unwrap().waiters == 2
-    });
+    drive(&mut acquiring, &client, "b", 2);
     assert!(server.exists("a"));
     drop(acquiring);
     eventually("it has left", || !server.exists("a") && client.inspect("b").unwrap().waiters == 1);
