@@ -148,14 +148,7 @@ impl Hold {
     fn re_enter(&mut self, keys: &Arc<Keys>, want: &Want) -> Result<bool> {
         let Some(owner) = &want.owner else { return Ok(false) };
         let known = guard(&self.locker.owners).get(&(owner.clone(), keys.clone())).cloned();
-        let mut otherwise = Ok(false);
-        let entered = known.iter().flatten().rev().filter_map(Weak::upgrade).find(|lease| {
-            lease.enter(self.handle).unwrap_or_else(|lost| {
-                otherwise = Err(lost);
-                false
-            })
-        });
-        let Some(lease) = entered else { return otherwise };
+        let Some(lease) = self.enter_newest(&known.unwrap_or_default())? else { return Ok(false) };
         self.leases.push(lease.clone());
         let conflict = if lease.claim.mode != Mode::Exclusive && lease.claim.mode != want.mode {
             "shared, and cannot re-enter it as exclusive or with another limit"
@@ -167,6 +160,19 @@ impl Hold {
             return Ok(true);
         };
         Err(Error::invalid(format!("this owner holds lock {} {conflict}", quoted(keys.name()))))
+    }
+
+    /// Enters the newest lease that lets it in. A loss is an error only if none does.
+    fn enter_newest(&self, leases: &[Weak<Lease>]) -> Result<Option<Arc<Lease>>> {
+        let mut otherwise = Ok(None);
+        for lease in leases.iter().rev().filter_map(Weak::upgrade) {
+            match lease.enter(self.handle) {
+                Ok(true) => return Ok(Some(lease)),
+                Ok(false) => {}
+                Err(lost) => otherwise = Err(lost),
+            }
+        }
+        otherwise
     }
 
     /// Runs on every lease at once. A loss outranks any other error.

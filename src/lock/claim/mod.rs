@@ -1,7 +1,7 @@
 //! One id's presence on the nodes, and the requests that change it.
 //!
-//! Whatever a claim may have left in Redis is released when it is dropped, so
-//! failure and cancellation need no code of their own anywhere else.
+//! Whatever a claim may have left in Redis is released when it is discarded, and
+//! at the latest when it is dropped, so failure needs no code of its own elsewhere.
 
 mod bid;
 
