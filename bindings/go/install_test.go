@@ -4,6 +4,8 @@ import (
 	"debug/elf"
 	"errors"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -54,7 +56,12 @@ type project struct {
 
 func newProject(t *testing.T, env ...string) *project {
 	t.Parallel()
-	p := &project{t, t.TempDir(), append(env, "GOPROXY=off", "GOWORK=off", "GOFLAGS=-modcacherw")}
+	// The module is not published, so no step may depend on what a proxy says of it.
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	t.Cleanup(proxy.Close)
+	p := &project{t, t.TempDir(), append(env, "GOPROXY="+proxy.URL, "GOWORK=off", "GOFLAGS=-modcacherw")}
 	must(t, os.WriteFile(filepath.Join(p.folder, "main.go"), []byte(codeIn(t, guide)[0]), 0o644))
 	p.run("go", "mod", "init", "app")
 	return p
@@ -80,7 +87,7 @@ func (p *project) useCheckout() {
 	here, err := os.Getwd()
 	must(p.t, err)
 	p.run("go", "mod", "edit", "-replace", modulePath+"="+here)
-	p.run("go", "get", modulePath)
+	p.run("go", "mod", "tidy")
 }
 
 // locks builds and runs the program, and says whether it needs the shared library.
