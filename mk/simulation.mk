@@ -18,13 +18,7 @@ simulate: build-simulation
 
 test-simulation: build-simulation
 	$(SIMULATE) --conformance --runs 2
-	$(SIMULATE) --runs 12 --only rules::
-	$(SIMULATE) --runs 12 --only kinds::
-	$(SIMULATE) --runs 6 --only crowds::
-	$(SIMULATE) --runs 6 --only queue::
-	$(SIMULATE) --runs 36 --only routing::
-	$(SIMULATE) --runs 8 --only controls::
-	$(SIMULATE) --runs 5 --only storm::
+	$(SIMULATE) --suite --threads $(THREADS)
 
 defects:
 	tests/simulation/defects.sh '$(ONLY)'

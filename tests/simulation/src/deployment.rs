@@ -90,6 +90,12 @@ impl Deployment {
         if is_master { (first, first + 1) } else { (first + 1, first) }
     }
 
+    /// From now on, each server serves that many requests a second.
+    pub fn limit_speed(&self, speed: u32) {
+        fault!("the servers slow down to {speed} requests a second");
+        world(|world| world.machines.iter_mut().for_each(|machine| machine.speed = Some(speed)));
+    }
+
     pub fn freeze(&self, node: usize, span: Duration) {
         fault!("s{node} freezes for {span:.1?}");
         world(|world| {

@@ -35,7 +35,7 @@ mod world;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{panic, thread};
 
 use clap::Parser;
@@ -54,6 +54,9 @@ struct Arguments {
     seed: u64,
     #[arg(long, default_value_t = 1)]
     runs: u64,
+    /// Instead of those seeds, runs every scenario with as many as the list gives it.
+    #[arg(long, conflicts_with_all = ["seed", "runs"])]
+    suite: bool,
     /// Only the scenarios with this in their name.
     #[arg(long, default_value = "")]
     only: String,
@@ -102,50 +105,67 @@ fn run(scenario: &'static Scenario, seed: u64, telling: bool) -> History {
     history
 }
 
+/// The runs that the arguments ask for, each a scenario and a seed.
+fn plan(arguments: &Arguments) -> Vec<(&'static Scenario, u64)> {
+    let Arguments { seed: first, runs, ref only, suite, .. } = *arguments;
+    let all = || CASES.iter().chain(STORMS);
+    // One whole name may be a part of another.
+    let is_whole = all().any(|scenario| scenario.name == only);
+    let is_chosen = |s: &&Scenario| if is_whole { s.name == only } else { s.name.contains(only) };
+    if suite {
+        let runs_of =
+            |scenario: &'static Scenario| (1..=scenario.seeds).map(move |n| (scenario, n));
+        return all().filter(is_chosen).flat_map(runs_of).collect();
+    }
+    // Three runs in four are storms.
+    let storms = STORMS.iter().cycle().take(3 * CASES.len().next_multiple_of(STORMS.len()));
+    let menu = Vec::from_iter(CASES.iter().chain(storms).filter(is_chosen));
+    let run_of = |seed: u64| Some((menu[seed.checked_rem(menu.len() as u64)? as usize], seed));
+    (first..first + runs).filter_map(run_of).collect()
+}
+
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let Arguments { seed: first, runs, ref only, trace, keep_going, .. } = arguments;
     if arguments.conformance {
         return conformance::check(first..first + runs);
     }
-    // Three runs in four are storms.
-    let storms = STORMS.iter().cycle().take(3 * CASES.len().next_multiple_of(STORMS.len()));
-    let menu = Vec::from_iter(CASES.iter().chain(storms).filter(|s| s.name.contains(only)));
-    if menu.is_empty() {
+    let plan = plan(&arguments);
+    if plan.is_empty() {
         eprintln!("no scenario has {only:?} in its name");
         return ExitCode::FAILURE;
     }
-    let scenario = |seed: u64| menu[(seed % menu.len() as u64) as usize];
 
-    let (next, end) = (AtomicU64::new(first), AtomicU64::new(first + runs));
+    let (next, end) = (AtomicUsize::new(0), AtomicUsize::new(plan.len()));
     let work = || {
-        let seeds = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-        let attempt = |seed| {
-            let history = run(scenario(seed), seed, trace);
+        let places = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        let attempt = |place: usize| {
+            let (scenario, seed) = plan[place];
+            let history = run(scenario, seed, trace);
             if history.broken.is_some() && !keep_going {
-                end.fetch_min(seed + 1, Relaxed);
+                end.fetch_min(place + 1, Relaxed);
             }
-            (seed, history)
+            (place, history)
         };
-        Vec::from_iter(seeds.take_while(|&seed| seed < end.load(Relaxed)).map(attempt))
+        Vec::from_iter(places.take_while(|&place| place < end.load(Relaxed)).map(attempt))
     };
     let mut histories: Vec<_> = thread::scope(|scope| {
         let threads = Vec::from_iter((0..arguments.threads).map(|_| scope.spawn(work)));
         threads.into_iter().flat_map(|thread| thread.join().expect("panics are caught")).collect()
     });
-    histories.retain(|(seed, _)| *seed < end.load(Relaxed));
-    histories.sort_by_key(|(seed, _)| *seed);
+    histories.retain(|(place, _)| *place < end.load(Relaxed));
+    histories.sort_by_key(|(place, _)| *place);
 
     let (mut sum, mut digest, mut failures) = (Totals::default(), DefaultHasher::new(), 0);
-    for &(seed, ref history) in &histories {
+    for &(place, ref history) in &histories {
+        let (scenario, seed) = plan[place];
         history.story.iter().for_each(|line| println!("{line}"));
         if let Some((promise, what)) = &history.broken {
             if !trace && !keep_going {
-                println!("{}", story::excerpt(&run(scenario(seed), seed, true).story));
+                println!("{}", story::excerpt(&run(scenario, seed, true).story));
             }
-            let only = if only.is_empty() { String::new() } else { format!(" ONLY={only}") };
-            let replay = format!("make simulate SEED={seed} RUNS=1{only}");
-            println!("FAILED {} ({replay}): {promise:?}: {what}", scenario(seed).name);
+            let replay = format!("make simulate SEED={seed} RUNS=1 ONLY={}", scenario.name);
+            println!("FAILED ({replay}): {promise:?}: {what}");
             failures += 1;
         }
         sum.acquisitions += history.totals.acquisitions;

@@ -32,7 +32,8 @@ pub enum Mishap {
 }
 
 struct Request {
-    arrival: Duration,
+    /// When the server gets to it.
+    due: Duration,
     /// With none, the client has closed the connection.
     bytes: Vec<u8>,
     mishap: Option<(Mishap, Duration)>,
@@ -91,11 +92,23 @@ impl World {
             fault!("{mishap:?} ({span:.1?}) from c{} to s{}", connection.pid, connection.node);
             connection.tails[OUT] += if mishap == Mishap::SlowRequest { span } else { ms(0) };
         }
-        let arrival = connection.tails[OUT];
-        if connection.requests.back().is_none_or(|last| last.arrival < arrival) {
-            later(arrival, move |world| world.serve(id));
+        let request = Request { due: connection.tails[OUT], bytes: bytes.into(), mishap };
+        later(request.due, move |world| world.arrive(id, request));
+    }
+
+    /// A server of limited speed takes its requests in order of arrival, whatever their connection.
+    fn arrive(&mut self, id: usize, mut request: Request) {
+        let connection = &mut self.connections[id];
+        let machine = &mut self.machines[connection.node];
+        let is_heard = !(connection.closed || connection.silent || request.bytes.is_empty());
+        if let Some(speed) = machine.speed.filter(|_| is_heard) {
+            let start = now().max(machine.busy_until).max(machine.frozen_until);
+            machine.busy_until = start + Duration::from_secs(1) / speed;
+            request.due = machine.busy_until;
+            later(request.due, move |world| world.serve(id));
         }
-        connection.requests.push_back(Request { arrival, bytes: bytes.into(), mishap });
+        connection.requests.push_back(request);
+        self.serve(id);
     }
 
     /// Runs the requests that have arrived, as far as the server can.
@@ -108,8 +121,7 @@ impl World {
             } else if thaw > now() {
                 return later(thaw, move |world| world.serve(id));
             }
-            let Some(request) = connection.requests.pop_front_if(|next| next.arrival <= now())
-            else {
+            let Some(request) = connection.requests.pop_front_if(|next| next.due <= now()) else {
                 return;
             };
             let Some((words, _)) = resp::parse(&request.bytes) else { return self.close(id) };

@@ -23,6 +23,10 @@ pub struct Machine {
     pub frozen_until: Duration,
     /// From a client, one way.
     pub latency: Duration,
+    /// How many requests it serves in a second, of any kind. With none, there is no limit.
+    pub speed: Option<u32>,
+    /// With a limited speed, when it will have served all that has arrived.
+    pub busy_until: Duration,
     pub max_clients: Option<usize>,
     pub clients: usize,
     /// How many writes it has run, and as a replica how many of its master's it has confirmed.

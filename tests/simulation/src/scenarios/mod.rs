@@ -12,7 +12,6 @@ use std::time::Duration;
 
 use futures_util::future::{LocalBoxFuture, join_all};
 
-use self::storm::storm;
 use crate::ask::{Ask, FOREVER};
 use crate::client::Client;
 use crate::deployment::{Deployment, Kind};
@@ -29,79 +28,78 @@ const FENCE_TTL: Duration = ms(60_000);
 
 pub struct Scenario {
     pub name: &'static str,
+    /// `make test-simulation` runs it with the seeds from 1 to this.
+    pub seeds: u64,
     run: fn() -> LocalBoxFuture<'static, ()>,
 }
 
+/// Lists each module's scenarios, as `name * seeds`.
 macro_rules! scenarios {
-    ($($module:ident: $($name:ident),+;)+) => {
+    ($($module:ident: $($name:ident * $seeds:literal),+;)+) => {
         &[$($(Scenario {
             name: concat!(stringify!($module), "::", stringify!($name)),
+            seeds: $seeds,
             run: || Box::pin($module::$name()),
         }),+),+]
     };
 }
 
-pub const STORMS: &[Scenario] = &[
-    Scenario { name: "storm::single", run: || Box::pin(storm(Kind::Single, few())) },
-    Scenario { name: "storm::proxied", run: || Box::pin(storm(Kind::Proxied, few())) },
-    Scenario { name: "storm::sentinel", run: || Box::pin(storm(Kind::Sentinel, few())) },
-    Scenario { name: "storm::cluster", run: || Box::pin(storm(Kind::Cluster, few())) },
-    Scenario {
-        name: "storm::quorum",
-        run: || Box::pin(storm(Kind::Quorum(pick(&[3, 3, 5])), few())),
-    },
-    Scenario { name: "storm::sparse", run: || Box::pin(storm(any_ordered_kind(), 200)) },
-];
-
-fn few() -> u32 {
-    fastrand::u32(1..=6)
-}
+pub const STORMS: &[Scenario] = scenarios! {
+    storm:
+        single * 2,
+        proxied * 2,
+        sentinel * 2,
+        cluster * 2,
+        quorum * 2,
+        sparse * 2;
+};
 
 pub const CASES: &[Scenario] = scenarios! {
     rules:
-        callers_without_channels_are_served_at_once,
-        waiters_give_up_together_after_a_minute,
-        an_owner_starts_afresh_after_a_loss,
-        a_lost_handle_spares_its_adopter,
-        an_owners_waiters_enter_together,
-        many_names_take_few_round_trips,
-        a_frozen_minority_costs_little,
-        a_late_reply_does_not_lengthen_a_lease,
-        a_guarded_restart_gives_no_second_holder;
+        callers_without_channels_are_served_at_once * 4,
+        waiters_give_up_together_after_a_minute * 4,
+        an_owner_starts_afresh_after_a_loss * 4,
+        a_lost_handle_spares_its_adopter * 4,
+        an_owners_waiters_enter_together * 4,
+        many_names_take_few_round_trips * 4,
+        a_slow_server_takes_requests_in_order_of_arrival * 1,
+        a_frozen_minority_costs_little * 4,
+        a_late_reply_does_not_lengthen_a_lease * 4,
+        a_guarded_restart_gives_no_second_holder * 4;
     queue:
-        a_lock_passes_quickly_in_order_and_cheaply,
-        a_rebuilt_queue_keeps_its_order,
-        a_dead_waiter_or_holder_costs_little;
+        a_lock_passes_quickly_in_order_and_cheaply * 4,
+        a_rebuilt_queue_keeps_its_order * 4,
+        a_dead_waiter_or_holder_costs_little * 4;
     crowds:
-        a_hand_over_takes_one_round_trip,
-        a_turn_costs_the_same_in_a_long_queue,
-        idle_readers_cost_little_and_enter_in_short_scripts,
-        a_frozen_heir_is_not_handed_the_lock,
-        a_frozen_crowd_is_passed_together,
-        pollers_get_turns_in_a_mixed_fleet;
+        a_hand_over_takes_one_round_trip * 1,
+        a_turn_costs_the_same_in_a_long_queue * 1,
+        idle_readers_cost_little_and_enter_in_short_scripts * 1,
+        a_frozen_heir_is_not_handed_the_lock * 1,
+        a_frozen_crowd_is_passed_together * 1,
+        pollers_get_turns_in_a_mixed_fleet * 1;
     kinds:
-        at_least_outlasts_a_release_and_a_crash,
-        an_upgrade_and_a_downgrade_leave_no_gap,
-        one_of_two_upgrades_is_busy_at_once,
-        many_permits_are_not_starved_by_few,
-        limits_differ_only_by_consent,
-        inspection_shows_labels_and_the_queue,
-        a_forced_release_frees_only_its_holder;
+        at_least_outlasts_a_release_and_a_crash * 4,
+        an_upgrade_and_a_downgrade_leave_no_gap * 4,
+        one_of_two_upgrades_is_busy_at_once * 4,
+        many_permits_are_not_starved_by_few * 4,
+        limits_differ_only_by_consent * 4,
+        inspection_shows_labels_and_the_queue * 4,
+        a_forced_release_frees_only_its_holder * 4;
     routing:
-        a_proxys_error_leaves_a_shortening_in_doubt,
-        a_proxys_error_leaves_no_lock_and_ends_no_wait,
-        a_given_up_id_is_not_handed_the_lock,
-        a_deposed_master_is_not_believed,
-        a_forgotten_connection_is_replaced,
-        slow_sentinels_are_heard,
-        a_switch_over_behind_a_proxy_is_ridden_out,
-        a_shortage_of_connections_fails_no_call,
-        a_lock_survives_a_new_password;
+        a_proxys_error_leaves_a_shortening_in_doubt * 4,
+        a_proxys_error_leaves_no_lock_and_ends_no_wait * 4,
+        a_given_up_id_is_not_handed_the_lock * 4,
+        a_deposed_master_is_not_believed * 4,
+        a_forgotten_connection_is_replaced * 4,
+        slow_sentinels_are_heard * 4,
+        a_switch_over_behind_a_proxy_is_ridden_out * 4,
+        a_shortage_of_connections_fails_no_call * 4,
+        a_lock_survives_a_new_password * 4;
     controls:
-        an_empty_restart,
-        a_failover_without_replicas,
-        a_replicas_clock_ahead,
-        a_proxy_before_two_masters;
+        an_empty_restart * 2,
+        a_failover_without_replicas * 2,
+        a_replicas_clock_ahead * 2,
+        a_proxy_before_two_masters * 2;
 };
 
 impl Scenario {

@@ -95,6 +95,23 @@ pub async fn many_names_take_few_round_trips() {
     cycle(&client, &Ask { wait: ms(0), ..ask }).await;
 }
 
+/// A control of the model, on which the cases of overload rest.
+pub async fn a_slow_server_takes_requests_in_order_of_arrival() {
+    let deployment = near(Kind::Single, "");
+    let clients = clients(&deployment, 4).await;
+    deployment.limit_speed(100);
+    let began = now();
+    let caller = async |place: u32| {
+        sleep(ms(2) * place).await;
+        let held = take(&pick(&clients), &format!("n{place}")).await;
+        let (took, due) = (now() - began, ms(10) * (place + 1));
+        let is_on_time = (due..due + ms(5)).contains(&took);
+        ensure!(is_on_time, Promise::Answer, "request {place} is answered after {took:.1?}");
+        held
+    };
+    join_all((0..20).map(caller)).await;
+}
+
 pub async fn a_frozen_minority_costs_little() {
     let deployment = near(Kind::Quorum(pick(&[3, 5])), "");
     let ask = Ask { fence: one_in(2), ..Ask::new("a", ms(5000), pick(&[ms(0), LONG])) };

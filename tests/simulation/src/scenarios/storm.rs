@@ -36,8 +36,36 @@ fn some_of<T: Copy>(all: &[T]) -> Vec<T> {
     all.iter().copied().filter(|_| !one_in(3)).collect()
 }
 
-/// With few `names`, most acquires have to wait.
-pub async fn storm(kind: Kind, names: u32) {
+/// With so few names, most acquires have to wait.
+fn few() -> u32 {
+    fastrand::u32(1..=6)
+}
+
+pub async fn single() {
+    storm(Kind::Single, few()).await;
+}
+
+pub async fn proxied() {
+    storm(Kind::Proxied, few()).await;
+}
+
+pub async fn sentinel() {
+    storm(Kind::Sentinel, few()).await;
+}
+
+pub async fn cluster() {
+    storm(Kind::Cluster, few()).await;
+}
+
+pub async fn quorum() {
+    storm(Kind::Quorum(pick(&[3, 3, 5])), few()).await;
+}
+
+pub async fn sparse() {
+    storm(super::any_ordered_kind(), 200).await;
+}
+
+async fn storm(kind: Kind, names: u32) {
     let is_alone = matches!(kind, Kind::Single | Kind::Quorum(_));
     let tidy = is_alone && one_in(4);
     let (guarded, replicated) = (is_alone && !tidy && one_in(2), !is_alone && one_in(2));
