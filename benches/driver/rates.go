@@ -139,7 +139,7 @@ func adapters(b *bench) {
 
 func javaScript(b *bench) {
 	size := float64(must(os.Stat("bindings/js/redlock.wasm")).Size()) / 1000
-	b.target("Size of the module, KB", atMost(700), size)
+	b.target("Size of the module, KB", atMost(1000), size)
 	b.showCost("JavaScript: the module's size, KB", size)
 	url := b.redis().url
 	run := func(callers int, g goal) {

@@ -2,10 +2,8 @@
 
 use crc16::{State, XMODEM};
 
-use crate::error::{Error, Result};
-
-/// The longest name, token or owner, in bytes.
-pub const MAX_BYTES: usize = 64 * 1024;
+use super::size::Size;
+use crate::error::Result;
 
 pub const MARK: &str = ":redlock:";
 const DIGITS: usize = 6;
@@ -45,7 +43,7 @@ pub struct Keys {
 
 impl Keys {
     pub fn new(prefix: &[u8], name: &[u8]) -> Result<Self> {
-        check_size("name", name)?;
+        Size::Name.check(name.len())?;
         let lock = [prefix, name].concat();
         Ok(Self { slot: slot_of(&lock), prefix_len: prefix.len(), lock })
     }
@@ -75,14 +73,6 @@ impl Keys {
     /// The side keys that a script takes.
     pub fn sides(&self, upto: Upto) -> impl Iterator<Item = Vec<u8>> {
         ALL_SIDES.into_iter().take(upto as usize).map(|side| self.side(side))
-    }
-}
-
-pub fn check_size(what: &str, bytes: &[u8]) -> Result<()> {
-    match bytes.len() {
-        0 => Err(Error::invalid(format!("the {what} is empty"))),
-        1..=MAX_BYTES => Ok(()),
-        len => Err(Error::invalid(format!("the {what} has {len} bytes; the limit is {MAX_BYTES}"))),
     }
 }
 

@@ -41,3 +41,5 @@ mod want;
 
 mod keys;
 pub mod options;
+
+pub mod size;

@@ -3,16 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::keys::{Keys, check_size};
+use super::keys::Keys;
 use super::options::Options;
+use super::size::Size;
 use crate::error::{Error, Result};
 use crate::routing::settings::{MAX_TTL, MIN_TTL, Settings};
 
-const MAX_NAMES: usize = 1000;
 const MAX_LIMIT: u32 = 1_000_000;
 /// Each permit is a member of a set, so this bounds the time of a script.
 const MAX_PERMITS: u32 = 1000;
-const MAX_LABEL: usize = 256;
 
 /// A ttl within the limits, in whole milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -117,7 +116,7 @@ pub fn check_token(token: &[u8]) -> Result<()> {
     if token.starts_with(b"redlock:shared:") || token.starts_with(b"redlock:next:") {
         return Err(Error::invalid("a token cannot start with redlock:shared: or redlock:next:"));
     }
-    check_size("token", token)
+    Size::Token.check(token.len())
 }
 
 /// For how long to renew, if at all.
@@ -158,10 +157,7 @@ pub struct Want {
 
 impl Want {
     pub fn new(settings: &Settings, name: &[u8], ttl: Duration, options: &Options) -> Result<Self> {
-        let count = options.also.len() + 1;
-        if count > MAX_NAMES {
-            return Err(Error::invalid(format!("{count} names given; the limit is {MAX_NAMES}")));
-        }
+        Size::Names.check(options.also.len() + 1)?;
         let first = Arc::new(Keys::new(&settings.prefix, name)?);
         let mut names = vec![first.clone()];
         for name in &options.also {
@@ -188,13 +184,9 @@ impl Want {
             }
         }
         if let Some(owner) = &options.owner {
-            check_size("owner", owner)?;
+            Size::Owner.check(owner.len())?;
         }
-        if let Some(len) = options.label.as_ref().map(Vec::len).filter(|&len| len > MAX_LABEL) {
-            return Err(Error::invalid(format!(
-                "the label has {len} bytes; the limit is {MAX_LABEL}"
-            )));
-        }
+        Size::Label.check(options.label.as_ref().map_or(0, Vec::len))?;
         Ok(Self {
             first,
             names,

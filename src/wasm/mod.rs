@@ -9,6 +9,7 @@
 //! |---|---|
 //! | [`client`] | opening, running, calls, counters and events |
 //! | [`options`], [`holds`] | locks |
+//! | [`size`] | the limits on input |
 //! | [`inspect`] | inspection and forced release |
 //! | [`stream`] | the sockets of a client that was opened by URL |
 //! | [`borrowed`] | a client on the application's own connections |
@@ -25,6 +26,7 @@ mod host;
 mod imports;
 mod inspect;
 mod options;
+mod size;
 mod stack;
 mod stream;
 mod table;
