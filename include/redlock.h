@@ -152,7 +152,7 @@ typedef enum {
   /*
    This header's ABI version. It rises when a release adds to the ABI.
    */
-  REDLOCK_ABI_VERSION = 2,
+  REDLOCK_ABI_VERSION = 3,
 } redlock_abi;
 
 /*
@@ -214,58 +214,9 @@ extern "C" {
 #endif // __cplusplus
 
 /*
- lock_acquire as a call. The wait counts from now.
- */
-redlock_status redlock_acquire_start(const redlock_client *client,
-                                     const char *name,
-                                     size_t name_len,
-                                     int64_t ttl_ms,
-                                     int64_t wait_ms,
-                                     const redlock_options *options,
-                                     redlock_call **call,
-                                     redlock_error **error);
-
-/*
- lock_release as a call.
- */
-redlock_status redlock_release_start(const redlock_lock *lock,
-                                     redlock_call **call,
-                                     redlock_error **error);
-
-/*
- lock_extend as a call.
- */
-redlock_status redlock_extend_start(const redlock_lock *lock,
-                                    int64_t ttl_ms,
-                                    redlock_call **call,
-                                    redlock_error **error);
-
-/*
- lock_upgrade as a call. Cancelling it leaves the share as it was.
- */
-redlock_status redlock_upgrade_start(const redlock_lock *lock,
-                                     int64_t wait_ms,
-                                     redlock_call **call,
-                                     redlock_error **error);
-
-/*
- lock_downgrade as a call.
- */
-redlock_status redlock_downgrade_start(const redlock_lock *lock,
-                                       redlock_call **call,
-                                       redlock_error **error);
-
-/*
- redlock_lock_check as a call.
- */
-redlock_status redlock_check_start(const redlock_lock *lock,
-                                   redlock_call **call,
-                                   redlock_error **error);
-
-/*
  Waits up to `wait_ms` (-1 has no limit), and gives REDLOCK_PENDING or, once,
- the call's result. An acquire stores its handle in `*lock`; other calls may
- pass NULL. A waiter keeps its place in the queue between two waits, but others
+ the call's result. An acquire or an adoption stores its handle in `*lock`; other
+ calls may pass NULL. A waiter keeps its place in the queue between two waits, but others
  may pass it after a gap of more than half a second. For hundreds of calls use
  redlock_call_notify: a client has at most 512 acquire requests under way, and
  those of calls that nobody waits for stay so.
@@ -274,6 +225,19 @@ redlock_status redlock_call_wait(redlock_call *call,
                                  int64_t wait_ms,
                                  redlock_lock **lock,
                                  redlock_error **error);
+
+/*
+ Hands over the result of an inspection or of a list's step, which the caller frees, once
+ redlock_call_wait has given REDLOCK_OK. It is NULL at a list's end, for any other call,
+ and the second time.
+ */
+redlock_info *redlock_call_info(redlock_call *call);
+
+/*
+ Whether a forced release found anything to free, once redlock_call_wait has given
+ REDLOCK_OK. It is false for any other call.
+ */
+bool redlock_call_was_held(const redlock_call *call);
 
 /*
  Lets the call go on in the background. When it is done, `events` gets
@@ -723,6 +687,107 @@ void redlock_options_owner(redlock_options *options, const char *owner, size_t o
 void redlock_options_also(redlock_options *options, const char *name, size_t name_len);
 
 void redlock_options_free(redlock_options *options);
+
+/*
+ lock_acquire as a call. The wait counts from now.
+ */
+redlock_status redlock_acquire_start(const redlock_client *client,
+                                     const char *name,
+                                     size_t name_len,
+                                     int64_t ttl_ms,
+                                     int64_t wait_ms,
+                                     const redlock_options *options,
+                                     redlock_call **call,
+                                     redlock_error **error);
+
+/*
+ lock_release as a call.
+ */
+redlock_status redlock_release_start(const redlock_lock *lock,
+                                     redlock_call **call,
+                                     redlock_error **error);
+
+/*
+ lock_extend as a call.
+ */
+redlock_status redlock_extend_start(const redlock_lock *lock,
+                                    int64_t ttl_ms,
+                                    redlock_call **call,
+                                    redlock_error **error);
+
+/*
+ lock_upgrade as a call. Cancelling it leaves the share as it was.
+ */
+redlock_status redlock_upgrade_start(const redlock_lock *lock,
+                                     int64_t wait_ms,
+                                     redlock_call **call,
+                                     redlock_error **error);
+
+/*
+ lock_downgrade as a call.
+ */
+redlock_status redlock_downgrade_start(const redlock_lock *lock,
+                                       redlock_call **call,
+                                       redlock_error **error);
+
+/*
+ redlock_lock_check as a call.
+ */
+redlock_status redlock_check_start(const redlock_lock *lock,
+                                   redlock_call **call,
+                                   redlock_error **error);
+
+/*
+ redlock_adopt as a call. Cancelling it leaves the lock as it was.
+ */
+redlock_status redlock_adopt_start(const redlock_client *client,
+                                   const char *name,
+                                   size_t name_len,
+                                   const char *token,
+                                   size_t token_len,
+                                   const redlock_options *options,
+                                   redlock_call **call,
+                                   redlock_error **error);
+
+/*
+ redlock_inspect as a call. redlock_call_info gives its result.
+ */
+redlock_status redlock_inspect_start(const redlock_client *client,
+                                     const char *name,
+                                     size_t name_len,
+                                     redlock_call **call,
+                                     redlock_error **error);
+
+/*
+ redlock_list_next as a call. redlock_call_info gives its result. A list takes one call
+ at a time, until redlock_call_wait has given that call's result. Cancelling the call ends
+ the walk: any further step gives REDLOCK_INVALID.
+ */
+redlock_status redlock_list_next_start(redlock_list *list,
+                                       redlock_call **call,
+                                       redlock_error **error);
+
+/*
+ redlock_force_release as a call. redlock_call_was_held gives its result. One that is
+ cancelled may still free the lock.
+ */
+redlock_status redlock_force_release_start(const redlock_client *client,
+                                           const char *name,
+                                           size_t name_len,
+                                           bool foreign,
+                                           redlock_call **call,
+                                           redlock_error **error);
+
+/*
+ redlock_force_release_holder as a call. redlock_call_was_held gives its result.
+ */
+redlock_status redlock_force_release_holder_start(const redlock_client *client,
+                                                  const char *name,
+                                                  size_t name_len,
+                                                  int64_t pid,
+                                                  const char *host,
+                                                  redlock_call **call,
+                                                  redlock_error **error);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -41,7 +41,7 @@ typedef enum {
   REDLOCK_COUNTER_WAITED_MS = 5,
 } redlock_counter;
 typedef enum {
-  REDLOCK_ABI_VERSION = 2,
+  REDLOCK_ABI_VERSION = 3,
 } redlock_abi;
 typedef struct redlock_call redlock_call;
 typedef struct redlock_client redlock_client;
@@ -53,13 +53,9 @@ typedef struct redlock_lock redlock_lock;
 typedef struct redlock_observer redlock_observer;
 typedef struct redlock_options redlock_options;
 typedef struct redlock_report redlock_report;
-redlock_status redlock_acquire_start(const redlock_client *client, const char *name, size_t name_len, int64_t ttl_ms, int64_t wait_ms, const redlock_options *options, redlock_call **call, redlock_error **error);
-redlock_status redlock_release_start(const redlock_lock *lock, redlock_call **call, redlock_error **error);
-redlock_status redlock_extend_start(const redlock_lock *lock, int64_t ttl_ms, redlock_call **call, redlock_error **error);
-redlock_status redlock_upgrade_start(const redlock_lock *lock, int64_t wait_ms, redlock_call **call, redlock_error **error);
-redlock_status redlock_downgrade_start(const redlock_lock *lock, redlock_call **call, redlock_error **error);
-redlock_status redlock_check_start(const redlock_lock *lock, redlock_call **call, redlock_error **error);
 redlock_status redlock_call_wait(redlock_call *call, int64_t wait_ms, redlock_lock **lock, redlock_error **error);
+redlock_info *redlock_call_info(redlock_call *call);
+bool redlock_call_was_held(const redlock_call *call);
 redlock_status redlock_call_notify(redlock_call *call, const redlock_events *events, uint64_t tag, redlock_error **error);
 void redlock_call_free(redlock_call *call);
 redlock_status redlock_lock_notify(const redlock_lock *lock, const redlock_events *events, uint64_t tag, redlock_error **error);
@@ -139,3 +135,14 @@ void redlock_options_token(redlock_options *options, const char *token, size_t t
 void redlock_options_owner(redlock_options *options, const char *owner, size_t owner_len);
 void redlock_options_also(redlock_options *options, const char *name, size_t name_len);
 void redlock_options_free(redlock_options *options);
+redlock_status redlock_acquire_start(const redlock_client *client, const char *name, size_t name_len, int64_t ttl_ms, int64_t wait_ms, const redlock_options *options, redlock_call **call, redlock_error **error);
+redlock_status redlock_release_start(const redlock_lock *lock, redlock_call **call, redlock_error **error);
+redlock_status redlock_extend_start(const redlock_lock *lock, int64_t ttl_ms, redlock_call **call, redlock_error **error);
+redlock_status redlock_upgrade_start(const redlock_lock *lock, int64_t wait_ms, redlock_call **call, redlock_error **error);
+redlock_status redlock_downgrade_start(const redlock_lock *lock, redlock_call **call, redlock_error **error);
+redlock_status redlock_check_start(const redlock_lock *lock, redlock_call **call, redlock_error **error);
+redlock_status redlock_adopt_start(const redlock_client *client, const char *name, size_t name_len, const char *token, size_t token_len, const redlock_options *options, redlock_call **call, redlock_error **error);
+redlock_status redlock_inspect_start(const redlock_client *client, const char *name, size_t name_len, redlock_call **call, redlock_error **error);
+redlock_status redlock_list_next_start(redlock_list *list, redlock_call **call, redlock_error **error);
+redlock_status redlock_force_release_start(const redlock_client *client, const char *name, size_t name_len, bool foreign, redlock_call **call, redlock_error **error);
+redlock_status redlock_force_release_holder_start(const redlock_client *client, const char *name, size_t name_len, int64_t pid, const char *host, redlock_call **call, redlock_error **error);

@@ -1,22 +1,32 @@
 //! The non-blocking API: calls, and the event queue.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::task::Poll;
 
 use super::boundary::{create, quietly, run, run_for_status};
-use super::client::redlock_client;
 use super::error::{redlock_error, redlock_status};
+use super::info::redlock_info;
 use super::lock::redlock_lock;
-use super::options::redlock_options;
-use super::pointers::{bytes, cleared, required, ttl, wait};
-use crate::native::call::Call;
+use super::pointers::{cleared, required, wait};
+use crate::Info;
+use crate::native::call::{Call, Value};
 use crate::native::events::{Event, Events};
 
 /// A request that is under way, such as an acquire. It advances only
 /// inside redlock_call_wait, until redlock_call_notify leaves it to the library's
 /// thread. One thread at a time may use it.
-pub struct redlock_call(Call);
+pub struct redlock_call {
+    call: Call,
+    info: Option<Info>,
+    was_held: bool,
+}
+
+impl From<Call> for redlock_call {
+    fn from(call: Call) -> Self {
+        Self { call, info: None, was_held: false }
+    }
+}
 
 /// A queue of events behind one descriptor. Threads and clients may share it.
 pub struct redlock_events(Events);
@@ -31,99 +41,9 @@ pub enum redlock_event {
     REDLOCK_EVENT_LOST = 2,
 }
 
-/// lock_acquire as a call. The wait counts from now.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn redlock_acquire_start(
-    client: Option<&redlock_client>,
-    name: *const c_char,
-    name_len: usize,
-    ttl_ms: i64,
-    wait_ms: i64,
-    options: Option<&redlock_options>,
-    call: Option<&mut MaybeUninit<Option<Box<redlock_call>>>>,
-    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
-) -> redlock_status {
-    create("call", call, error, || {
-        let client = &required("client", client)?.0;
-        // SAFETY: the header asks for NULL or that many readable bytes.
-        let name = unsafe { bytes("name", name, name_len) }?;
-        redlock_options::with(options, |options| {
-            client.start_acquire(name, ttl(ttl_ms)?, wait(wait_ms)?, options)
-        })
-        .map(|acquiring| redlock_call(acquiring.0))
-    })
-}
-
-/// lock_release as a call.
-#[unsafe(no_mangle)]
-pub extern "C" fn redlock_release_start(
-    lock: Option<&redlock_lock>,
-    call: Option<&mut MaybeUninit<Option<Box<redlock_call>>>>,
-    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
-) -> redlock_status {
-    create("call", call, error, || {
-        required("lock", lock)?.lock.start(async |hold| hold.release().await).map(redlock_call)
-    })
-}
-
-/// lock_extend as a call.
-#[unsafe(no_mangle)]
-pub extern "C" fn redlock_extend_start(
-    lock: Option<&redlock_lock>,
-    ttl_ms: i64,
-    call: Option<&mut MaybeUninit<Option<Box<redlock_call>>>>,
-    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
-) -> redlock_status {
-    create("call", call, error, || {
-        let ttl = ttl(ttl_ms)?;
-        required("lock", lock)?
-            .lock
-            .start(async move |hold| hold.extend(ttl).await)
-            .map(redlock_call)
-    })
-}
-
-/// lock_upgrade as a call. Cancelling it leaves the share as it was.
-#[unsafe(no_mangle)]
-pub extern "C" fn redlock_upgrade_start(
-    lock: Option<&redlock_lock>,
-    wait_ms: i64,
-    call: Option<&mut MaybeUninit<Option<Box<redlock_call>>>>,
-    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
-) -> redlock_status {
-    create("call", call, error, || {
-        let (lock, wait) = (&required("lock", lock)?.lock, wait(wait_ms)?);
-        lock.start(async move |hold| hold.upgrade(wait).await).map(redlock_call)
-    })
-}
-
-/// lock_downgrade as a call.
-#[unsafe(no_mangle)]
-pub extern "C" fn redlock_downgrade_start(
-    lock: Option<&redlock_lock>,
-    call: Option<&mut MaybeUninit<Option<Box<redlock_call>>>>,
-    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
-) -> redlock_status {
-    create("call", call, error, || {
-        required("lock", lock)?.lock.start(async |hold| hold.downgrade().await).map(redlock_call)
-    })
-}
-
-/// redlock_lock_check as a call.
-#[unsafe(no_mangle)]
-pub extern "C" fn redlock_check_start(
-    lock: Option<&redlock_lock>,
-    call: Option<&mut MaybeUninit<Option<Box<redlock_call>>>>,
-    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
-) -> redlock_status {
-    create("call", call, error, || {
-        required("lock", lock)?.lock.start(async |hold| hold.check().await).map(redlock_call)
-    })
-}
-
 /// Waits up to `wait_ms` (-1 has no limit), and gives REDLOCK_PENDING or, once,
-/// the call's result. An acquire stores its handle in `*lock`; other calls may
-/// pass NULL. A waiter keeps its place in the queue between two waits, but others
+/// the call's result. An acquire or an adoption stores its handle in `*lock`; other
+/// calls may pass NULL. A waiter keeps its place in the queue between two waits, but others
 /// may pass it after a gap of more than half a second. For hundreds of calls use
 /// redlock_call_notify: a client has at most 512 acquire requests under way, and
 /// those of calls that nobody waits for stay so.
@@ -135,15 +55,33 @@ pub extern "C" fn redlock_call_wait(
     error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
 ) -> redlock_status {
     run_for_status(error, || {
-        let out = cleared(lock);
-        let Poll::Ready(lock) = required("call", call)?.0.wait(wait(wait_ms)?)? else {
+        let (out, this) = (cleared(lock), required("call", call)?);
+        let Poll::Ready(value) = this.call.wait(wait(wait_ms)?)? else {
             return Ok(redlock_status::REDLOCK_PENDING);
         };
-        if let Some(lock) = lock {
-            *required("lock", out)? = Some(Box::new(lock.into()));
+        match value {
+            Value::Nothing => {}
+            Value::Lock(lock) => *required("lock", out)? = Some(Box::new(lock.into())),
+            Value::Info(info) => this.info = info,
+            Value::WasHeld(held) => this.was_held = held,
         }
         Ok(redlock_status::REDLOCK_OK)
     })
+}
+
+/// Hands over the result of an inspection or of a list's step, which the caller frees, once
+/// redlock_call_wait has given REDLOCK_OK. It is NULL at a list's end, for any other call,
+/// and the second time.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_call_info(call: Option<&mut redlock_call>) -> Option<Box<redlock_info>> {
+    Some(Box::new(redlock_info::new(call?.info.take()?)))
+}
+
+/// Whether a forced release found anything to free, once redlock_call_wait has given
+/// REDLOCK_OK. It is false for any other call.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_call_was_held(call: Option<&redlock_call>) -> bool {
+    call.is_some_and(|this| this.was_held)
 }
 
 /// Lets the call go on in the background. When it is done, `events` gets
@@ -155,7 +93,7 @@ pub extern "C" fn redlock_call_notify(
     tag: u64,
     error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
 ) -> redlock_status {
-    run(error, || required("call", call)?.0.notify(&required("events", events)?.0, tag))
+    run(error, || required("call", call)?.call.notify(&required("events", events)?.0, tag))
 }
 
 /// Cancels the call if it is not done, and frees it. A cancelled acquire leaves

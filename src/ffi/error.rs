@@ -39,7 +39,7 @@ impl From<ErrorKind> for redlock_status {
 #[repr(C)]
 pub enum redlock_abi {
     /// This header's ABI version. It rises when a release adds to the ABI.
-    REDLOCK_ABI_VERSION = 2,
+    REDLOCK_ABI_VERSION = 3,
 }
 
 /// Why a call failed. It never changes, so threads may share it.

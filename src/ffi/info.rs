@@ -7,7 +7,7 @@ use super::boundary::{create, quietly, run};
 use super::client::redlock_client;
 use super::error::{redlock_error, redlock_status};
 use super::pointers::{Terminated, bytes, bytes_or_empty, cleared, millis, required, text};
-use crate::{Error, Holder, Info, Kind, List};
+use crate::{Holder, Info, Kind, List};
 
 /// The state of a lock at one moment. It never changes, so threads may share it.
 pub struct redlock_info {
@@ -24,7 +24,7 @@ struct Texts {
 }
 
 impl redlock_info {
-    fn new(info: Info) -> Self {
+    pub(super) fn new(info: Info) -> Self {
         let texts = |host: &str, label: &Option<Vec<u8>>| Texts {
             host: Terminated::new(host.as_bytes()),
             label: label.as_deref().map(Terminated::new),
@@ -43,7 +43,7 @@ impl redlock_info {
 }
 
 /// A walk over locks. One thread at a time may use it.
-pub struct redlock_list(List);
+pub struct redlock_list(pub(super) List);
 
 /// What is at a name.
 #[repr(C)]
@@ -118,7 +118,7 @@ pub unsafe extern "C" fn redlock_force_release_holder(
     run(error, || {
         // SAFETY: the header asks for NULL or that many readable bytes, and NULL or a C string.
         let (name, host) = unsafe { (bytes("name", name, name_len)?, text("host", host)?) };
-        let pid = pid.try_into().map_err(|_| Error::invalid(format!("{pid} is no process id")))?;
+        let pid = super::pointers::pid(pid)?;
         let held = required("client", client)?.0.force_release_holder(name, pid, host)?;
         was_held.map(|out| out.write(held));
         Ok(())

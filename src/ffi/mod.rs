@@ -15,3 +15,4 @@ mod lock;
 mod observer;
 mod options;
 mod pointers;
+mod start;

@@ -89,6 +89,10 @@ pub fn wait(ms: i64) -> Result<Duration> {
     }
 }
 
+pub fn pid(number: i64) -> Result<u32> {
+    number.try_into().map_err(|_| Error::invalid(format!("{number} is no process id")))
+}
+
 pub fn millis(duration: Duration) -> i64 {
     duration.as_millis() as i64
 }

@@ -18,9 +18,17 @@ use super::session::Session;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::locked;
 use crate::rules::hold::Hold;
+use crate::rules::inspect::Info;
 
-/// An acquire gives a hold.
-type Outcome = Result<Option<Hold>>;
+/// What a call gives. `L` is a hold until the call is collected, and then a lock.
+pub enum Value<L> {
+    Nothing,
+    Lock(L),
+    Info(Option<Info>),
+    WasHeld(bool),
+}
+
+type Outcome = Result<Value<Hold>>;
 
 enum Stage {
     /// The waker is that of whoever drives it.
@@ -89,7 +97,7 @@ impl Call {
     }
 
     /// The outcome, if it comes within `limit`.
-    pub fn wait(&mut self, limit: Duration) -> Result<Poll<Option<Lock>>> {
+    pub fn wait(&mut self, limit: Duration) -> Result<Poll<Value<Lock>>> {
         let Inner { progress, session, in_background, .. } = &*self.inner()?;
         if progress.is_running() && !(*in_background && limit.is_zero()) {
             let work = async {
@@ -106,7 +114,12 @@ impl Call {
         }
         let stage = std::mem::replace(&mut *locked(&progress.stage), Stage::Over);
         match stage {
-            Stage::Done(outcome) => Ok(Poll::Ready(outcome?.map(|hold| Lock::new(hold, session)))),
+            Stage::Done(outcome) => Ok(Poll::Ready(match outcome? {
+                Value::Nothing => Value::Nothing,
+                Value::Lock(hold) => Value::Lock(Lock::new(hold, session)),
+                Value::Info(info) => Value::Info(info),
+                Value::WasHeld(held) => Value::WasHeld(held),
+            })),
             _ => Err(Error::invalid("the result of this call was already collected")),
         }
     }
@@ -141,7 +154,7 @@ impl Acquiring {
     /// after a gap of more than half a second. A client has at most 512 acquire
     /// requests under way, and those of calls that nobody waits for stay so.
     pub fn wait(&mut self, limit: Duration) -> Result<Option<Lock>> {
-        Ok(if let Poll::Ready(lock) = self.0.wait(limit)? { lock } else { None })
+        Ok(if let Poll::Ready(Value::Lock(lock)) = self.0.wait(limit)? { Some(lock) } else { None })
     }
 }
 

@@ -1,14 +1,15 @@
 //! The blocking client.
 
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 use std::{fmt, vec};
 
-use super::call::{Acquiring, Call};
+use super::call::{Acquiring, Call, Value};
 use super::fork::{Local, PerProcess};
 use super::handle::Lock;
 use super::session::Session;
 use crate::error::{Error, Result};
+use crate::host::locked;
 use crate::routing::url::Config;
 use crate::rules::force::{Target, force_release};
 use crate::rules::hold::Hold;
@@ -84,7 +85,7 @@ impl Client {
         let session = self.session()?;
         // Boxed first: the wrapper below would hold it twice over.
         let acquire = Box::pin(Hold::acquire(&session.locker, name.as_ref(), ttl, wait, options)?);
-        Ok(Acquiring(Call::new(session, async { acquire.await.map(Some) })))
+        Ok(Acquiring(Call::new(session, async { acquire.await.map(Value::Lock) })))
     }
 
     /// Takes over the lock that `token` holds, as from another process that
@@ -104,6 +105,33 @@ impl Client {
         Ok(Lock::new(session.runtime.block_on(adopt)?, session))
     }
 
+    pub(crate) fn start_adopt(&self, name: &[u8], token: &[u8], options: &Options) -> Result<Call> {
+        let session = self.session()?;
+        let adopt = Box::pin(Hold::adopt(&session.locker, name, token, options)?);
+        Ok(Call::new(session, async { adopt.await.map(Value::Lock) }))
+    }
+
+    pub(crate) fn start_inspect(&self, name: &[u8]) -> Result<Call> {
+        let session = self.session()?;
+        let (locker, name) = (session.locker.clone(), name.to_vec());
+        Ok(Call::new(session, async move { Ok(Value::Info(Some(inspect(&locker, &name).await?))) }))
+    }
+
+    pub(crate) fn start_force(
+        &self,
+        name: &[u8],
+        foreign: bool,
+        holder: Option<(u32, String)>,
+    ) -> Result<Call> {
+        let session = self.session()?;
+        let (locker, name) = (session.locker.clone(), name.to_vec());
+        Ok(Call::new(session, async move {
+            let holder = holder.as_ref().map(|(pid, host)| Target::Holder { pid: *pid, host });
+            let target = holder.unwrap_or(Target::Lock { foreign });
+            force_release(&locker, &name, target).await.map(Value::WasHeld)
+        }))
+    }
+
     /// Says who holds a name, for how long, and how many wait for it.
     pub fn inspect(&self, name: impl AsRef<[u8]>) -> Result<Info> {
         let session = self.session()?;
@@ -116,10 +144,8 @@ impl Client {
     pub fn list(&self, prefix: impl AsRef<[u8]>, foreign: bool) -> Result<List> {
         let session = self.session()?;
         let listing = Listing::new(&session.locker, prefix.as_ref(), foreign);
-        Ok(List {
-            source: Some(Local::new((listing, session.clone()))),
-            page: Vec::new().into_iter(),
-        })
+        let walk = Walk { listing: Some(listing), page: Vec::new().into_iter() };
+        Ok(List(Local::new((Arc::new(Mutex::new(Some(walk))), session.clone()))))
     }
 
     /// Frees a lock whoever holds it, wakes the next waiter, and says whether it
@@ -174,30 +200,45 @@ impl fmt::Debug for Client {
 }
 
 /// The locks that [`Client::list`] finds. It ends after an error.
-pub struct List {
-    source: Option<Local<(Listing, Arc<Session>)>>,
+pub struct List(Local<(Arc<Mutex<Option<Walk>>>, Arc<Session>)>);
+
+struct Walk {
+    listing: Option<Listing>,
     page: vec::IntoIter<Info>,
+}
+
+impl Walk {
+    async fn next(&mut self) -> Result<Option<Info>> {
+        while let Some(mut listing) = self.listing.take_if(|_| self.page.len() == 0) {
+            if let Some(page) = listing.next_page().await? {
+                (self.listing, self.page) = (Some(listing), page.into_iter());
+            }
+        }
+        Ok(self.page.next())
+    }
+}
+
+impl List {
+    pub(crate) fn start_next(&mut self) -> Result<Call> {
+        let parents = || Error::invalid("this list belongs to the parent process");
+        let (place, session) = self.0.get().ok_or_else(parents)?.clone();
+        let taken = || Error::invalid("this list's last call is under way or was cancelled");
+        let mut walk = locked(&place).take().ok_or_else(taken)?;
+        Ok(Call::new(&session, async move {
+            let next = walk.next().await;
+            *locked(&place) = Some(walk);
+            next.map(Value::Info)
+        }))
+    }
 }
 
 impl Iterator for List {
     type Item = Result<Info>;
 
     fn next(&mut self) -> Option<Result<Info>> {
-        loop {
-            if let Some(info) = self.page.next() {
-                return Some(Ok(info));
-            }
-            let page = match self.source.as_mut()?.get_mut() {
-                Some((listing, session)) => session.runtime.block_on(listing.next_page()),
-                None => Err(Error::invalid("this list belongs to the parent process")),
-            };
-            match page {
-                Ok(Some(page)) => self.page = page.into_iter(),
-                end => {
-                    self.source = None;
-                    return end.err().map(Err);
-                }
-            }
+        match self.start_next().and_then(|mut call| call.wait(Duration::MAX)) {
+            Ok(std::task::Poll::Ready(Value::Info(info))) => info.map(Ok),
+            other => other.err().map(Err),
         }
     }
 }

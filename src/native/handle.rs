@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
-use super::call::Call;
+use super::call::{Call, Value};
 use super::events::{Event, Events, Subject};
 use super::fork::Local;
 use super::runtime::Runtime;
@@ -145,7 +145,7 @@ impl Lock {
     {
         let inner = self.inner()?;
         let request = Box::pin(request(inner.hold.clone()));
-        Ok(Call::new(&inner.session, async { request.await.map(|()| None) }))
+        Ok(Call::new(&inner.session, async { request.await.map(|()| Value::Nothing) }))
     }
 }
 

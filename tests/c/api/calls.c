@@ -80,6 +80,110 @@ TEST(extend_check_and_release_work_as_calls) {
     redlock_client_free(client);
 }
 
+/* Frees the call. */
+static redlock_info *info_of(redlock_call *call) {
+    CHECK(!redlock_call_info(call));
+    OK(redlock_call_wait(call, -1, NULL, &error));
+    redlock_info *info = redlock_call_info(call);
+    CHECK(!redlock_call_info(call) && !redlock_call_was_held(call));
+    redlock_call_free(call);
+    return info;
+}
+
+/* Frees the call. */
+static bool was_held(redlock_call *call) {
+    CHECK(!redlock_call_was_held(call));
+    OK(redlock_call_wait(call, -1, NULL, &error));
+    bool held = redlock_call_was_held(call);
+    CHECK(!redlock_call_info(call));
+    redlock_call_free(call);
+    return held;
+}
+
+TEST(a_call_hands_its_info_over_once_and_keeps_no_argument) {
+    redlock_client *client = new_client();
+    redlock_lock *lock = take(client, "a");
+    redlock_call *call;
+    char name[] = "a";
+    OK(redlock_inspect_start(client, name, 1, &call, &error));
+    name[0] = 'b';
+    redlock_client_free(client);
+    redlock_info *info = info_of(call);
+    CHECK(redlock_info_kind(info) == REDLOCK_KIND_EXCLUSIVE);
+    CHECK(!redlock_call_info(NULL) && !redlock_call_was_held(NULL));
+    redlock_info_free(info);
+    redlock_lock_free(lock);
+}
+
+TEST(a_list_takes_one_call_at_a_time_and_ends_with_no_info) {
+    redlock_client *client = new_client();
+    redlock_lock *first = take(client, "a"), *second = take(client, "b");
+    redlock_list *list;
+    redlock_call *call, *other;
+    redlock_info *infos[2];
+    OK(redlock_list_new(client, "", 0, false, &list, &error));
+    OK(redlock_list_next_start(list, &call, &error));
+    INVALID(redlock_list_next_start(list, &other, &error), "under way");
+    infos[0] = info_of(call);
+    OK(redlock_list_next(list, &infos[1], &error));
+    CHECK(*redlock_info_name(infos[0], NULL) + *redlock_info_name(infos[1], NULL) == 'a' + 'b');
+    OK(redlock_list_next_start(list, &call, &error));
+    redlock_list_free(list);
+    CHECK(!info_of(call));
+    redlock_info_free(infos[0]);
+    redlock_info_free(infos[1]);
+    redlock_lock_free(first);
+    redlock_lock_free(second);
+    redlock_client_free(client);
+}
+
+TEST(a_list_whose_call_was_cancelled_does_not_pass_for_complete) {
+    redlock_client *client = new_client();
+    redlock_list *list;
+    redlock_call *call;
+    redlock_info *info;
+    OK(redlock_list_new(client, "", 0, false, &list, &error));
+    OK(redlock_list_next_start(list, &call, &error));
+    redlock_call_free(call);
+    INVALID(redlock_list_next(list, &info, &error), "cancelled");
+    redlock_list_free(list);
+    redlock_client_free(client);
+}
+
+TEST(forced_releases_work_as_calls) {
+    redlock_client *client = new_client();
+    redlock_lock *first = take(client, "a"), *second = take(client, "b");
+    redlock_call *call;
+    char host[256];
+    CHECK(gethostname(host, sizeof host) == 0);
+    for (int left = 1; left >= 0; left--) {
+        OK(redlock_force_release_start(client, "a", 1, false, &call, &error));
+        CHECK(was_held(call) == left);
+        OK(redlock_force_release_holder_start(client, "b", 1, getpid(), host, &call, &error));
+        CHECK(was_held(call) == left);
+    }
+    INVALID(redlock_force_release_holder_start(client, "b", 1, -1, host, &call, &error), "process id");
+    redlock_lock_free(first);
+    redlock_lock_free(second);
+    redlock_client_free(client);
+}
+
+TEST(an_adoption_works_as_a_call) {
+    redlock_client *client = new_client();
+    redlock_lock *lock = take(client, "a"), *adopted;
+    redlock_call *call;
+    const char *token = redlock_lock_token(lock, NULL);
+    redlock_lock_detach(lock);
+    OK(redlock_adopt_start(client, "a", 1, BYTES(token), NULL, &call, &error));
+    redlock_lock_free(lock);
+    OK(redlock_call_wait(call, -1, &adopted, &error));
+    redlock_call_free(call);
+    OK(lock_release(adopted, &error));
+    CHECK(redis("EXISTS a") == 0);
+    redlock_lock_free(adopted);
+    redlock_client_free(client);
+}
+
 TEST(starting_a_call_does_not_wait_for_redis) {
     redlock_client *client = new_client();
     redlock_events *events = new_events();
