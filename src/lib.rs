@@ -37,5 +37,6 @@ pub use {
     native::call::Acquiring,
     native::client::{Client, List},
     native::handle::Lock,
-    rules::inspect::{Holder, Info, Kind, Waiter},
+    rules::hold::Key,
+    rules::inspect::{Holder, HolderState, Info, Kind, Waiter},
 };

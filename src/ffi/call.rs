@@ -60,7 +60,7 @@ pub extern "C" fn redlock_call_wait(
             return Ok(redlock_status::REDLOCK_PENDING);
         };
         match value {
-            Value::Nothing => {}
+            Value::Nothing | Value::Upgrade(_) => {}
             Value::Lock(lock) => *required("lock", out)? = Some(Box::new(lock.into())),
             Value::Info(info) => this.info = info,
             Value::WasHeld(held) => this.was_held = held,

@@ -71,7 +71,7 @@ pub extern "C" fn redlock_upgrade_start(
 ) -> redlock_status {
     create("call", call, error, || {
         let (lock, wait) = (&required("lock", lock)?.lock, wait(wait_ms)?);
-        lock.start(async move |hold| hold.upgrade(wait).await).map(Into::into)
+        lock.start_upgrade(wait).map(Into::into)
     })
 }
 

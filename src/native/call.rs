@@ -19,16 +19,18 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::host::locked;
 use crate::rules::hold::Hold;
 use crate::rules::inspect::Info;
+use crate::rules::offer::Offer;
 
-/// What a call gives. `L` is a hold until the call is collected, and then a lock.
+/// What a call gives. `L` is the offer of a hold until the call is collected, and then a lock.
 pub enum Value<L> {
     Nothing,
     Lock(L),
+    Upgrade(Offer<()>),
     Info(Option<Info>),
     WasHeld(bool),
 }
 
-type Outcome = Result<Value<Hold>>;
+type Outcome = Result<Value<Offer<Hold>>>;
 
 enum Stage {
     /// The waker is that of whoever drives it.
@@ -116,7 +118,8 @@ impl Call {
         match stage {
             Stage::Done(outcome) => Ok(Poll::Ready(match outcome? {
                 Value::Nothing => Value::Nothing,
-                Value::Lock(hold) => Value::Lock(Lock::new(hold, session)),
+                Value::Lock(hold) => Value::Lock(Lock::new(hold.accept()?, session)),
+                Value::Upgrade(offer) => offer.accept().map(|()| Value::Nothing)?,
                 Value::Info(info) => Value::Info(info),
                 Value::WasHeld(held) => Value::WasHeld(held),
             })),

@@ -70,7 +70,7 @@ impl Client {
     ) -> Result<Lock> {
         let session = self.session()?;
         let acquire = Hold::acquire(&session.locker, name.as_ref(), ttl, wait, options)?;
-        Ok(Lock::new(session.runtime.block_on(acquire)?, session))
+        Ok(Lock::new(session.runtime.block_on(acquire)?.accept()?, session))
     }
 
     /// [`acquire_with`](Self::acquire_with) in a form that can be cancelled.
@@ -102,7 +102,7 @@ impl Client {
     ) -> Result<Lock> {
         let session = self.session()?;
         let adopt = Hold::adopt(&session.locker, name.as_ref(), token.as_ref(), options)?;
-        Ok(Lock::new(session.runtime.block_on(adopt)?, session))
+        Ok(Lock::new(session.runtime.block_on(adopt)?.accept()?, session))
     }
 
     pub(crate) fn start_adopt(&self, name: &[u8], token: &[u8], options: &Options) -> Result<Call> {

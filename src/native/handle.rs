@@ -84,7 +84,7 @@ impl Lock {
     /// them waits to upgrade too. After any error but a loss, it still has its share.
     pub fn upgrade(&self, wait: Duration) -> Result<()> {
         let inner = self.inner()?;
-        inner.session.runtime.block_on(inner.hold.upgrade(wait))
+        inner.session.runtime.block_on(inner.hold.clone().upgrade(wait))?.accept()
     }
 
     /// Makes an exclusive hold the share that it was, or else a reader's, with no gap.
@@ -146,6 +146,12 @@ impl Lock {
         let inner = self.inner()?;
         let request = Box::pin(request(inner.hold.clone()));
         Ok(Call::new(&inner.session, async { request.await.map(|()| Value::Nothing) }))
+    }
+
+    pub(crate) fn start_upgrade(&self, wait: Duration) -> Result<Call> {
+        let inner = self.inner()?;
+        let upgrade = Box::pin(inner.hold.clone().upgrade(wait));
+        Ok(Call::new(&inner.session, async { upgrade.await.map(Value::Upgrade) }))
     }
 }
 

@@ -12,11 +12,13 @@ use super::claim::terms::{Terms, Upgrade};
 use super::context::Context;
 use super::keys::{Keys, Upto};
 use super::member::Doubt;
+use super::offer::Offer;
 use super::quorum::Patience;
 use super::reply::{Fields, outcome, unexpected};
 use super::script;
 use super::want::{Mode, Share, Ttl, millis, validity};
 use crate::error::{Error, Result};
+use crate::host::Moment;
 use crate::routing::settings::MAX_TTL;
 
 /// Redis knows only the time left, so renewals ask for that, but no less than this.
@@ -69,19 +71,50 @@ impl Found {
             ..*model
         })
     }
+
+    /// `sent` is when it was asked for.
+    fn claim(
+        self,
+        context: &Arc<Context>,
+        keys: Arc<Keys>,
+        token: &[u8],
+        sent: Moment,
+    ) -> Result<(Grant, Option<Arc<Claim>>)> {
+        let (Self { id, left, shared, share, label, mark }, settings) = (self, &context.settings);
+        let valid_until = sent + validity(left.min(settings.restart_guard.unwrap_or(left)));
+        if valid_until <= context.host.now() {
+            return Err(lost(&keys));
+        }
+
+        let mode = if shared { Mode::Shared(share) } else { Mode::Exclusive };
+        let label = label.map(|label| percent_decode(&label).collect());
+        let claim = Claim::new(context, Terms::new(keys, mode, Some(token), label), id);
+        let ttl = Ttl::nearest(left.max(MIN_RENEWAL), settings);
+        // Those that were slow to answer may have it too.
+        claim.assume_everywhere(ttl.get());
+        let upgrade = mark.map(|mark| {
+            claim.record(Event::Converted(Form::Exclusive));
+            let upgrade =
+                Claim::new(context, claim.upgraded(Upgrade { share, mark }), claim.id.clone());
+            upgrade.assume_everywhere(ttl.get());
+            upgrade.record(Event::Kept(true));
+            upgrade
+        });
+        Ok((Grant { claim, ttl, valid_until, fence: 0 }, upgrade))
+    }
 }
 
 /// The hold, and its upgrade if it has one.
 pub async fn adopt(
     context: &Arc<Context>,
     keys: &Arc<Keys>,
-    token: &[u8],
-) -> Result<(Grant, Option<Arc<Claim>>)> {
-    let (deadline, settings) = (context.deadline(), &context.settings);
+    token: Vec<u8>,
+) -> Result<Offer<(Grant, Option<Arc<Claim>>)>> {
+    let deadline = context.deadline();
     context.quorum.survey(deadline).await?;
     let command = (script::ADOPT.on(keys, Upto::Notes))
         .with("id", context.new_id()?)
-        .with("token", token)
+        .with("token", &token)
         .with("longest", millis(MAX_TTL))
         .with_any("guard", context.restart_guard())
         .replicate_if(|reply| outcome(reply) == "found");
@@ -98,27 +131,13 @@ pub async fn adopt(
     votes.verdict()?;
 
     let majority = votes.majority();
-    let lost = || Error::lost(keys.name(), "it has expired, or another token holds it");
     let found = Found::agreed(votes.answers.into_iter().flatten().collect(), majority);
-    let Found { id, left, shared, share, label, mark } = found.ok_or_else(lost)?;
-    let valid_until = sent + validity(left.min(settings.restart_guard.unwrap_or(left)));
-    if valid_until <= context.host.now() {
-        return Err(lost());
-    }
+    let found = found.ok_or_else(|| lost(keys))?;
+    let (context, keys) = (context.clone(), keys.clone());
+    // A claim releases its lock when it is dropped, so there is none until the caller has it.
+    Ok(Offer::new(move || found.claim(&context, keys, &token, sent)))
+}
 
-    let mode = if shared { Mode::Shared(share) } else { Mode::Exclusive };
-    let label = label.map(|label| percent_decode(&label).collect());
-    let claim = Claim::new(context, Terms::new(keys.clone(), mode, Some(token), label), id);
-    let ttl = Ttl::nearest(left.max(MIN_RENEWAL), settings);
-    // Those that were slow to answer may have it too.
-    claim.assume_everywhere(ttl.get());
-    let upgrade = mark.map(|mark| {
-        claim.record(Event::Converted(Form::Exclusive));
-        let upgrade =
-            Claim::new(context, claim.upgraded(Upgrade { share, mark }), claim.id.clone());
-        upgrade.assume_everywhere(ttl.get());
-        upgrade.record(Event::Kept(true));
-        upgrade
-    });
-    Ok((Grant { claim, ttl, valid_until, fence: 0 }, upgrade))
+fn lost(keys: &Keys) -> Error {
+    Error::lost(keys.name(), "it has expired, or another token holds it")
 }

@@ -10,19 +10,32 @@ use super::acquire::Deadlines;
 use super::adopt::adopt;
 use super::claim::state::Event::Promised;
 use super::context::Context;
+use super::inspect::Kind;
 use super::keys::Keys;
 use super::lease::conversion;
 use super::lease::handle::Handle;
 use super::locker::Locker;
 use super::monitor::{Event, EventKind};
 use super::names::{Names, Part};
+use super::offer::Offer;
 use super::options::Options;
-use super::want::{Ttl, Want, check_token, renewal_after_adoption};
+use super::want::{Mode, Ttl, Want, check_token, renewal_after_adoption};
 use crate::error::{Error, ErrorKind, Outlook, Result};
 use crate::host::{Moment, locked};
 
 /// How often an acquire starts, if it keeps losing names that it already had.
 const MAX_ROUNDS: u32 = 3;
+
+/// One of a lock's names, as a store that checks fences needs it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Key {
+    /// The whole key in Redis: the client's prefix, and then the name.
+    pub key: Vec<u8>,
+    /// The name's present fence, if the lock asked for one. It is above the lock's own
+    /// once the owner has re-entered this name together with others.
+    pub fence: Option<u64>,
+}
 
 /// Dropping it releases its locks in the background, unless it is detached.
 pub struct Hold {
@@ -40,50 +53,56 @@ pub struct Hold {
 
 impl Hold {
     /// Validates at once, and acquires when the future is polled. Dropping the
-    /// future cancels the acquire and leaves nothing held.
+    /// future or its offer cancels the acquire and leaves nothing held.
     pub fn acquire(
         locker: &Arc<Locker>,
         name: &[u8],
         ttl: Duration,
         wait: Duration,
         options: &Options,
-    ) -> Result<impl Future<Output = Result<Self>> + Send + use<>> {
+    ) -> Result<impl Future<Output = Result<Offer<Self>>> + Send + use<>> {
         let want = Want::new(&locker.context.settings, name, ttl, options)?;
         let (locker, time) = (locker.clone(), Deadlines::new(&locker.context, wait));
         Ok(async move {
             let Context { monitor, host, .. } = &*locker.context;
-            let result =
-                monitor.count(Self::gather(Names { locker: &locker, want: &want, time }).await);
-            let kind = match &result {
-                Ok(_) => EventKind::Acquired,
-                Err(error) if error.kind() == ErrorKind::Busy => EventKind::Busy,
-                Err(_) => return result,
-            };
-            monitor.acquired.add(result.is_ok().into());
-            let waited = || host.now().saturating_sub(time.start);
-            monitor.report(|| Event::new(kind, want.first.name(), want.label.as_deref(), waited()));
-            result
+            let gathered = Self::gather(Names { locker: &locker, want: &want, time }).await;
+            let (now, at_least) = (host.now(), want.at_least);
+            let waited = now.saturating_sub(time.start);
+            let hold = monitor.count(gathered).inspect_err(|error| {
+                if error.kind() == ErrorKind::Busy {
+                    let (name, label) = (want.first.name(), want.label.as_deref());
+                    monitor.report(|| Event::new(EventKind::Busy, name, label, waited));
+                }
+            })?;
+            Ok(Offer::new(move || {
+                hold.context.monitor.acquired.add(1);
+                hold.report(EventKind::Acquired, || waited);
+                Ok(hold.opened(now, at_least))
+            }))
         })
     }
 
-    /// Validates at once, and takes over the lock when the future is polled.
+    /// Validates at once, and takes over the lock when the future is polled. Dropping the
+    /// future or its offer leaves the lock as it is.
     pub fn adopt(
         locker: &Arc<Locker>,
         name: &[u8],
         token: &[u8],
         options: &Options,
-    ) -> Result<impl Future<Output = Result<Self>> + Send + use<>> {
+    ) -> Result<impl Future<Output = Result<Offer<Self>>> + Send + use<>> {
         check_token(token)?;
         let renew_for = renewal_after_adoption(options)?;
         let (context, token) = (locker.context.clone(), token.to_vec());
         let keys = Arc::new(Keys::new(&context.settings.prefix, name)?);
         Ok(async move {
-            let (grant, upgrade) = context.monitor.count(adopt(&context, &keys, &token).await)?;
-            let mut hold = Self::new(&context, keys, grant.claim.terms.label.clone());
-            let handle = Handle::adopted(grant, upgrade);
-            handle.renew_for(renew_for);
-            hold.parts.push(handle.into());
-            Ok(hold.opened(Duration::ZERO))
+            let offer = context.monitor.count(adopt(&context, &keys, token).await)?;
+            Ok(offer.map(move |(grant, upgrade)| {
+                let mut hold = Self::new(&context, keys, grant.claim.terms.label.clone());
+                let handle = Handle::adopted(grant, upgrade);
+                handle.renew_for(renew_for);
+                hold.parts.push(handle.into());
+                hold.opened(context.host.now(), Duration::ZERO)
+            }))
         })
     }
 
@@ -101,8 +120,8 @@ impl Hold {
     }
 
     /// Only a hold that its caller gets keeps its names for `at_least`.
-    fn opened(mut self, at_least: Duration) -> Self {
-        (self.since, *self.open.get_mut()) = (self.context.host.now(), true);
+    fn opened(mut self, since: Moment, at_least: Duration) -> Self {
+        (self.since, *self.open.get_mut()) = (since, true);
         if !at_least.is_zero() {
             let until = self.since + at_least;
             self.handles().for_each(|handle| handle.claim().record(Promised { until }));
@@ -115,7 +134,7 @@ impl Hold {
         let mut rounds = 0;
         loop {
             let mut hold = Self::new(context, want.first.clone(), want.label.clone());
-            let Err(error) = hold.fill(names).await else { return Ok(hold.opened(want.at_least)) };
+            let Err(error) = hold.fill(names).await else { return Ok(hold) };
             let may_repeat = hold.parts.iter().any(|part| part.re_entered)
                 || context.host.now() < names.time.wait_until;
             // The owner believes that it holds that name, and must learn otherwise.
@@ -199,6 +218,21 @@ impl Hold {
         Some(self.fence.load(SeqCst)).filter(|&fence| fence > 0)
     }
 
+    /// Sorted by key.
+    pub fn keys(&self) -> Vec<Key> {
+        let key = |handle: &Handle| Key {
+            key: handle.claim().terms.keys.lock().to_vec(),
+            fence: self.fence().map(|_| handle.fence()),
+        };
+        self.handles().map(key).collect()
+    }
+
+    /// Exclusive if it now has every name to itself, and otherwise shared.
+    pub fn kind(&self) -> Kind {
+        let alone = self.handles().all(|handle| handle.mode() == Mode::Exclusive);
+        if alone { Kind::Exclusive } else { Kind::Shared }
+    }
+
     /// How long every name is still valid, or why one is not. It sends nothing.
     pub fn remaining(&self) -> Result<Duration> {
         self.handles().try_fold(Duration::MAX, |least, handle| Ok(least.min(handle.remaining()?)))
@@ -216,13 +250,18 @@ impl Hold {
     }
 
     /// Makes a share exclusive once it is the only one. The wait counts from the first poll.
-    pub async fn upgrade(&self, wait: Duration) -> Result<()> {
+    /// Dropping the future or its offer leaves it a share.
+    pub async fn upgrade(self: Arc<Self>, wait: Duration) -> Result<Offer<()>> {
         let (handle, time) = (self.only_handle()?, Deadlines::new(&self.context, wait));
-        self.context.monitor.count(conversion::upgrade(handle, time).await)?;
-        if self.fence().is_some() {
-            self.fence.fetch_max(handle.fence(), SeqCst);
-        }
-        Ok(())
+        let grant = self.context.monitor.count(conversion::bid_for_upgrade(handle, time).await)?;
+        Ok(Offer::new(move || {
+            let handle = self.only_handle()?;
+            grant.map_or(Ok(()), |grant| conversion::take_upgrade(handle, grant))?;
+            if self.fence().is_some() {
+                self.fence.fetch_max(handle.fence(), SeqCst);
+            }
+            Ok(())
+        }))
     }
 
     /// Makes an exclusive hold a share. It counts as one from now on, even after a failure.
@@ -251,10 +290,13 @@ impl Hold {
     /// Tells observers of its release, once. A lease tells of its own loss.
     fn close(&self, is_released: impl FnOnce() -> bool) {
         if self.open.swap(false, SeqCst) && is_released() {
-            let held = || self.context.host.now().saturating_sub(self.since);
-            let (name, label) = (self.name(), self.label.as_deref());
-            self.context.monitor.report(|| Event::new(EventKind::Released, name, label, held()));
+            self.report(EventKind::Released, || self.context.host.now().saturating_sub(self.since));
         }
+    }
+
+    fn report(&self, kind: EventKind, took: impl FnOnce() -> Duration) {
+        let (name, label) = (self.name(), self.label.as_deref());
+        self.context.monitor.report(|| Event::new(kind, name, label, took()));
     }
 
     /// Stops renewal, and lets the lock outlive this handle.

@@ -29,7 +29,21 @@ pub enum Kind {
     Foreign,
 }
 
-/// A process that holds a lock, or for which it is reserved.
+/// Why a [`Holder`] has its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HolderState {
+    /// Its process has acquired or adopted the lock.
+    Holding,
+    /// Its process is the next waiter, and has a moment to claim the lock.
+    Reserved,
+    /// No process keeps the lock: `redlock acquire` took it, and it lasts for its ttl.
+    Unattended,
+    /// It was released or its ttl has run out. Only its at-least time keeps the name taken.
+    AtLeast,
+}
+
+/// Who has a lock. After an adoption, that is the process that adopted it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Holder {
@@ -43,6 +57,10 @@ pub struct Holder {
     pub label: Option<Vec<u8>>,
     /// For how long it has held the lock, if it gave a label and the server tells the time.
     pub held: Option<Duration>,
+    /// How many of a semaphore's permits it has; 1 for any other lock.
+    pub permits: u32,
+    /// Whether its process is at work. If not, that the process has ended is no fault.
+    pub state: HolderState,
 }
 
 /// A caller in a lock's queue.
@@ -57,6 +75,9 @@ pub struct Waiter {
     pub label: Option<Vec<u8>>,
     /// What it waits for: [`Kind::Exclusive`] or [`Kind::Shared`].
     pub mode: Kind,
+    /// For how long it has waited. That is not known for an upgrade, for a client of
+    /// release 1.1 or earlier, or if the server does not tell the time.
+    pub waited: Option<Duration>,
 }
 
 /// The state of a lock at one moment. It shows no token and no foreign value.
@@ -101,7 +122,15 @@ fn holders(reply: &Fields) -> Result<impl Iterator<Item = Holder> + use<>> {
     let rows: Vec<(Vec<u8>, i64, Label, Option<i64>)> = reply.get("holders")?;
     Ok(rows.into_iter().filter_map(|(origin, left, encoded, held)| {
         let ((pid, host), ttl) = (process(&origin)?, time(left).unwrap_or_default());
-        Some(Holder { host, pid, ttl, label: label(encoded), held: held.and_then(time) })
+        Some(Holder {
+            host,
+            pid,
+            ttl,
+            label: label(encoded),
+            held: held.and_then(time),
+            permits: 1,
+            state: HolderState::Holding,
+        })
     }))
 }
 
@@ -110,7 +139,7 @@ fn queue(reply: &Fields) -> Result<Vec<Waiter>> {
     let waiter = |(origin, mode, encoded): (Vec<u8>, String, Label)| {
         let (pid, host) = process(&origin)?;
         let mode = if mode == "x" { Kind::Exclusive } else { Kind::Shared };
-        Some(Waiter { host, pid, label: label(encoded), mode })
+        Some(Waiter { host, pid, label: label(encoded), mode, waited: None })
     };
     Ok(rows.into_iter().filter_map(waiter).collect())
 }

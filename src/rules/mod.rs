@@ -40,6 +40,7 @@ mod votes;
 mod want;
 
 mod keys;
+pub mod offer;
 pub mod options;
 
 pub mod size;

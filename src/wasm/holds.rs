@@ -8,6 +8,7 @@ use super::table::{self, Table};
 use super::{imports, options};
 use crate::error::Result;
 use crate::rules::hold::Hold;
+use crate::rules::offer::Offer;
 
 thread_local! {
     static HOLDS: Table<Arc<Hold>> = const { table::new() };
@@ -18,9 +19,9 @@ fn hold(id: f64) -> Arc<Hold> {
 }
 
 /// Starts a call that puts the new hold's token, and ends with its fence or 0.
-fn start_holding(valid: Result<impl Future<Output = Result<Hold>> + Send + 'static>) -> f64 {
+fn start_holding(valid: Result<impl Future<Output = Result<Offer<Hold>>> + Send + 'static>) -> f64 {
     let valid = valid.map(Box::pin);
-    start(async { valid?.await }, |id, hold| {
+    start(async { valid?.await?.accept() }, |id, hold| {
         imports::put(hold.token());
         let fence = hold.fence().unwrap_or(0);
         HOLDS.with_borrow_mut(|holds| holds.insert(id, Arc::new(hold)));
@@ -65,9 +66,10 @@ extern "C" fn check(id: f64) -> f64 {
 #[unsafe(no_mangle)]
 extern "C" fn upgrade(id: f64, wait: f64) -> f64 {
     let (hold, wait) = (hold(id), duration(wait).unwrap_or_default());
-    start(async move { hold.upgrade(wait).await.map(|()| hold.fence()) }, |_, fence| {
-        fence.unwrap_or(0) as f64
-    })
+    start(
+        async move { hold.clone().upgrade(wait).await?.accept().map(|()| hold.fence()) },
+        |_, fence| fence.unwrap_or(0) as f64,
+    )
 }
 
 #[unsafe(no_mangle)]

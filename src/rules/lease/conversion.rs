@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::handle::Handle;
 use crate::error::{Error, ErrorKind, Outlook, Result, quoted};
-use crate::rules::acquire::{Attempts, Deadlines, Goal};
+use crate::rules::acquire::{Attempts, Deadlines, Goal, Grant};
 use crate::rules::claim::Claim;
 use crate::rules::claim::confirm::Confirm;
 use crate::rules::claim::release::release;
@@ -16,11 +16,12 @@ use crate::rules::claim::state::{Event, Form};
 use crate::rules::claim::terms::Upgrade;
 use crate::rules::want::{Mode, Share, Ttl};
 
-pub async fn upgrade(handle: &Handle, time: Deadlines) -> Result<()> {
+/// `None` says that it is exclusive already. Dropping the grant undoes the upgrade.
+pub async fn bid_for_upgrade(handle: &Handle, time: Deadlines) -> Result<Option<Grant>> {
     let (lease, claim) = (&handle.lease, handle.claim());
     let context = &claim.context;
     handle.remaining()?;
-    let Mode::Shared(share) = handle.mode() else { return Ok(()) };
+    let Mode::Shared(share) = handle.mode() else { return Ok(None) };
 
     let ttl = || Ok(Ttl::nearest(handle.remaining()?, &context.settings));
     let goal = Goal { ttl: &ttl, at_least: Duration::ZERO, fence: handle.fence() > 0, time };
@@ -28,14 +29,14 @@ pub async fn upgrade(handle: &Handle, time: Deadlines) -> Result<()> {
     let mut attempts = Attempts::new(context, &claim.terms.keys, terms, claim.id.clone(), goal);
     // Any other error says that the share stays, so it gives way if that has ended meanwhile.
     let fail = |error: Error| {
-        lease.settle(if error.kind() == ErrorKind::Lost { Ok(false) } else { Err(error) }, |_| {})
+        let answer = if error.kind() == ErrorKind::Lost { Ok(false) } else { Err(error) };
+        lease.settle(answer, |_| {}).map(|()| None)
     };
     let grant = match attempts.run().await {
         Ok(grant) => grant,
         Err(error) => return fail(error),
     };
-    let on_quorum = context.settings.nodes > 1;
-    if goal.fence && on_quorum {
+    if goal.fence && context.settings.nodes > 1 {
         let raise = Confirm::RaiseFence(grant.fence);
         match raise.send(&grant.claim, time.request(context), Arc::default()).await {
             Ok(true) => {}
@@ -47,12 +48,18 @@ pub async fn upgrade(handle: &Handle, time: Deadlines) -> Result<()> {
             Err(error) => return fail(error),
         }
     }
-    lease.update(|state, now| {
+    Ok(Some(grant))
+}
+
+/// From now on the handle counts as exclusive.
+pub fn take_upgrade(handle: &Handle, grant: Grant) -> Result<()> {
+    let claim = handle.claim();
+    handle.lease.update(|state, now| {
         handle.remaining_in(state, now)?;
         // Another handle of the lease may have been quicker.
         if state.mode != Mode::Exclusive {
             // The nodes that upgraded it need not be those that last extended it.
-            if on_quorum {
+            if claim.context.settings.nodes > 1 {
                 state.cut(grant.valid_until);
             }
             grant.claim.record(Event::Kept(true));

@@ -19,6 +19,7 @@ use crate::rules::force::{Target, force_release};
 use crate::rules::hold::Hold;
 use crate::rules::inspect::{Info, inspect};
 use crate::rules::locker::Locker;
+use crate::rules::offer::Offer;
 use crate::world::world;
 
 /// What docs/configuration.md allows an acquire for each step after its wait.
@@ -125,6 +126,7 @@ impl Client {
         let limit = self.timeout.max(ask.wait + GRACE);
         let retreat = GRACE * ask.names.len().min(2) as u32;
         let result = self.call(("acquire", number), limit + retreat, call).await;
+        let result = result.and_then(Offer::accept);
 
         let took = self.clock.reading(now()) - self.clock.reading(began);
         let is_early =
@@ -163,7 +165,7 @@ impl Client {
         let ask = Ask { renew, ..Ask::new(&from.ask.names[0], from.ask.ttl, ms(0)) };
         let call =
             Hold::adopt(&self.locker, ask.names[0].as_bytes(), from.hold.token(), &ask.options())?;
-        let hold = self.call(("adopt", number), self.timeout, call).await?;
+        let hold = self.call(("adopt", number), self.timeout, call).await?.accept()?;
         // What the adopter now does, the first handle cannot know.
         from.belief.withdraw();
         let ask = Ask { mode: from.ask.mode, token: from.ask.token.clone(), ..ask };

@@ -17,7 +17,7 @@ use crate::rules::hold::Hold;
 /// Dropping it releases the lock in the background, unless it is detached.
 pub struct Held {
     client: Client,
-    pub hold: Rc<Hold>,
+    pub hold: Arc<Hold>,
     pub ask: Ask,
     pub number: u64,
     pub belief: Rc<Belief>,
@@ -30,13 +30,13 @@ pub struct Held {
 
 impl Held {
     pub fn new(client: &Client, hold: Hold, ask: Ask, number: u64, holder: u64) -> Self {
-        let (hold, told) = (Rc::new(hold), Arc::new(AtomicBool::new(false)));
+        let (hold, told) = (Arc::new(hold), Arc::new(AtomicBool::new(false)));
         let belief = Rc::new(Belief {
             title: format!("c{} #{number}", client.pid),
             pid: Some(client.pid),
             holder,
             mode: ask.mode.into(),
-            hold: Rc::downgrade(&hold).into(),
+            hold: Arc::downgrade(&hold).into(),
             promised: Cell::default(),
         });
         let (tell, watched) = (told.clone(), one_in(2));
@@ -119,7 +119,8 @@ impl Held {
         note!("{} upgrades, waiting {wait:.0?}", self.belief.title);
         let (name, was_shared) = (&self.ask.names[0], self.belief.mode.get() != Mode::Exclusive);
         let (floor, limit) = (ledger::raise_fence(name, 0), self.client.timeout.max(wait + GRACE));
-        self.call_within(limit + GRACE, "upgrade", self.hold.upgrade(wait)).await?;
+        let upgrade = async { self.hold.clone().upgrade(wait).await?.accept() };
+        self.call_within(limit + GRACE, "upgrade", upgrade).await?;
         if let Some(fence) = self.hold.fence().filter(|_| was_shared) {
             ensure!(fence > floor, Promise::Fences, "an upgrade has fence {fence} after {floor}");
             ledger::raise_fence(name, fence);

@@ -31,7 +31,7 @@ pub struct Belief {
     pub holder: u64,
     pub mode: Cell<Mode>,
     /// Asked each time, since renewals go on unseen.
-    pub hold: RefCell<Weak<Hold>>,
+    pub hold: RefCell<std::sync::Weak<Hold>>,
     /// The end of the validity that it last reported. That stands although it is dropped or killed.
     pub promised: Cell<Duration>,
 }
