@@ -85,6 +85,28 @@ typedef enum {
 } redlock_kind;
 
 /*
+ Why a holder has its name. Later releases may add more.
+ */
+typedef enum {
+  /*
+   Its process has acquired or adopted the lock.
+   */
+  REDLOCK_HOLDER_HOLDING = 0,
+  /*
+   Its process is the next waiter, and has a moment to claim the lock.
+   */
+  REDLOCK_HOLDER_RESERVED = 1,
+  /*
+   No process keeps the lock: `redlock acquire` took it, and it lasts for its ttl.
+   */
+  REDLOCK_HOLDER_UNATTENDED = 2,
+  /*
+   It was released or its ttl has run out. Only its at-least time keeps the name taken.
+   */
+  REDLOCK_HOLDER_AT_LEAST = 3,
+} redlock_holder_state;
+
+/*
  What a report tells of. Later releases may add more.
  */
 typedef enum {
@@ -296,6 +318,15 @@ redlock_status redlock_client_persistent(const char *url,
                                          redlock_error **error);
 
 /*
+ Like redlock_client_persistent, but only the clients that one thread asks for share
+ anything, and each thread keeps its own 16 latest. It is for hosts that serve a request
+ on each thread, so that an observer hears only of its own request's locks.
+ */
+redlock_status redlock_client_per_thread(const char *url,
+                                         redlock_client **client,
+                                         redlock_error **error);
+
+/*
  A total for this process. `counter` is a redlock_counter; any other gives 0.
  */
 uint64_t redlock_client_counter(const redlock_client *client, int counter);
@@ -435,6 +466,17 @@ const char *redlock_info_holder_label(const redlock_info *info, size_t index, si
 int64_t redlock_info_holder_held_ms(const redlock_info *info, size_t index);
 
 /*
+ How many of a semaphore's permits a holder has; 1 for any other lock, and 0 past the
+ last holder.
+ */
+int64_t redlock_info_holder_permits(const redlock_info *info, size_t index);
+
+/*
+ Why a holder has its name; REDLOCK_HOLDER_HOLDING past the last holder.
+ */
+redlock_holder_state redlock_info_holder_state(const redlock_info *info, size_t index);
+
+/*
  How many waiters the next functions describe: the first 100, in order.
  */
 size_t redlock_info_queue(const redlock_info *info);
@@ -453,6 +495,12 @@ int64_t redlock_info_waiter_pid(const redlock_info *info, size_t index);
  A waiter's label, as redlock_info_holder_label gives a holder's.
  */
 const char *redlock_info_waiter_label(const redlock_info *info, size_t index, size_t *len);
+
+/*
+ For how long a waiter has waited; -1 if that is not known, as for an upgrade or a
+ client of release 1.1, and past the last waiter.
+ */
+int64_t redlock_info_waiter_waited_ms(const redlock_info *info, size_t index);
 
 /*
  What a waiter waits for, exclusive or shared; REDLOCK_KIND_FREE past the last waiter.
@@ -533,6 +581,28 @@ const char *redlock_lock_token(const redlock_lock *lock, size_t *len);
  The fence, or 0 if none was asked for.
  */
 int64_t redlock_lock_fence(const redlock_lock *lock);
+
+/*
+ How many names the lock has. The next two functions describe them, sorted by key.
+ */
+size_t redlock_lock_keys(const redlock_lock *lock);
+
+/*
+ A name's whole key in Redis, the URL's prefix included; NULL past the last one. It has
+ a NUL after it and lasts until the handle is freed. `len` may be NULL.
+ */
+const char *redlock_lock_key(const redlock_lock *lock, size_t index, size_t *len);
+
+/*
+ A name's present fence; 0 if none was asked for, and past the last name. It is above the
+ lock's own once the owner has re-entered this name together with others.
+ */
+int64_t redlock_lock_key_fence(const redlock_lock *lock, size_t index);
+
+/*
+ Whether the lock is now exclusive or shared, which does not say that it is valid.
+ */
+redlock_kind redlock_lock_kind(const redlock_lock *lock);
 
 /*
  How long the lock may still be relied on; 0 once it is lost or released.

@@ -24,6 +24,12 @@ typedef enum {
   REDLOCK_KIND_FOREIGN = 3,
 } redlock_kind;
 typedef enum {
+  REDLOCK_HOLDER_HOLDING = 0,
+  REDLOCK_HOLDER_RESERVED = 1,
+  REDLOCK_HOLDER_UNATTENDED = 2,
+  REDLOCK_HOLDER_AT_LEAST = 3,
+} redlock_holder_state;
+typedef enum {
   REDLOCK_REPORT_NONE = 0,
   REDLOCK_REPORT_ACQUIRED = 1,
   REDLOCK_REPORT_BUSY = 2,
@@ -65,6 +71,7 @@ redlock_event redlock_events_next(const redlock_events *events, uint64_t *tag);
 void redlock_events_free(redlock_events *events);
 redlock_status redlock_client_new(const char *url, redlock_client **client, redlock_error **error);
 redlock_status redlock_client_persistent(const char *url, redlock_client **client, redlock_error **error);
+redlock_status redlock_client_per_thread(const char *url, redlock_client **client, redlock_error **error);
 uint64_t redlock_client_counter(const redlock_client *client, int counter);
 void redlock_client_free(redlock_client *client);
 const char *redlock_version(void);
@@ -89,10 +96,13 @@ int64_t redlock_info_holder_pid(const redlock_info *info, size_t index);
 int64_t redlock_info_holder_ttl_ms(const redlock_info *info, size_t index);
 const void *redlock_info_holder_label(const redlock_info *info, size_t index, size_t *len);
 int64_t redlock_info_holder_held_ms(const redlock_info *info, size_t index);
+int64_t redlock_info_holder_permits(const redlock_info *info, size_t index);
+redlock_holder_state redlock_info_holder_state(const redlock_info *info, size_t index);
 size_t redlock_info_queue(const redlock_info *info);
 const char *redlock_info_waiter_host(const redlock_info *info, size_t index);
 int64_t redlock_info_waiter_pid(const redlock_info *info, size_t index);
 const void *redlock_info_waiter_label(const redlock_info *info, size_t index, size_t *len);
+int64_t redlock_info_waiter_waited_ms(const redlock_info *info, size_t index);
 redlock_kind redlock_info_waiter_mode(const redlock_info *info, size_t index);
 void redlock_info_free(redlock_info *info);
 redlock_status lock_acquire(const redlock_client *client, const char *name, size_t name_len, int64_t ttl_ms, int64_t wait_ms, const redlock_options *options, redlock_lock **lock, redlock_error **error);
@@ -104,6 +114,10 @@ redlock_status redlock_adopt(const redlock_client *client, const char *name, siz
 const void *redlock_lock_name(const redlock_lock *lock, size_t *len);
 const void *redlock_lock_token(const redlock_lock *lock, size_t *len);
 int64_t redlock_lock_fence(const redlock_lock *lock);
+size_t redlock_lock_keys(const redlock_lock *lock);
+const void *redlock_lock_key(const redlock_lock *lock, size_t index, size_t *len);
+int64_t redlock_lock_key_fence(const redlock_lock *lock, size_t index);
+redlock_kind redlock_lock_kind(const redlock_lock *lock);
 int64_t redlock_lock_remaining_ms(const redlock_lock *lock);
 redlock_status redlock_lock_valid(const redlock_lock *lock, redlock_error **error);
 redlock_status redlock_lock_check(const redlock_lock *lock, redlock_error **error);

@@ -7,7 +7,7 @@ use super::boundary::{create, quietly, silence_panics};
 use super::error::{redlock_error, redlock_status};
 use super::pointers::text;
 use crate::Client;
-use crate::native::persistent;
+use crate::native::persistent::{self, Sharing};
 
 /// The way to one Redis deployment. Share it: it is safe across threads and fork.
 pub struct redlock_client(pub(super) Client);
@@ -57,7 +57,23 @@ pub unsafe extern "C" fn redlock_client_persistent(
     create("client", client, error, || {
         silence_panics();
         // SAFETY: the header asks for NULL or a C string.
-        persistent::client(unsafe { text("url", url) }?).map(redlock_client)
+        persistent::client(unsafe { text("url", url) }?, Sharing::Process).map(redlock_client)
+    })
+}
+
+/// Like redlock_client_persistent, but only the clients that one thread asks for share
+/// anything, and each thread keeps its own 16 latest. It is for hosts that serve a request
+/// on each thread, so that an observer hears only of its own request's locks.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn redlock_client_per_thread(
+    url: *const c_char,
+    client: Option<&mut MaybeUninit<Option<Box<redlock_client>>>>,
+    error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
+) -> redlock_status {
+    create("client", client, error, || {
+        silence_panics();
+        // SAFETY: the header asks for NULL or a C string.
+        persistent::client(unsafe { text("url", url) }?, Sharing::this_thread()).map(redlock_client)
     })
 }
 

@@ -7,7 +7,7 @@ use super::boundary::{create, quietly, run};
 use super::client::redlock_client;
 use super::error::{redlock_error, redlock_status};
 use super::pointers::{Terminated, bytes, bytes_or_empty, cleared, millis, required, text};
-use crate::{Holder, Info, Kind, List};
+use crate::{Holder, HolderState, Info, Kind, List};
 
 /// The state of a lock at one moment. It never changes, so threads may share it.
 pub struct redlock_info {
@@ -64,6 +64,19 @@ impl From<Kind> for redlock_kind {
             Kind::Foreign => Self::REDLOCK_KIND_FOREIGN,
         }
     }
+}
+
+/// Why a holder has its name. Later releases may add more.
+#[repr(C)]
+pub enum redlock_holder_state {
+    /// Its process has acquired or adopted the lock.
+    REDLOCK_HOLDER_HOLDING = 0,
+    /// Its process is the next waiter, and has a moment to claim the lock.
+    REDLOCK_HOLDER_RESERVED = 1,
+    /// No process keeps the lock: `redlock acquire` took it, and it lasts for its ttl.
+    REDLOCK_HOLDER_UNATTENDED = 2,
+    /// It was released or its ttl has run out. Only its at-least time keeps the name taken.
+    REDLOCK_HOLDER_AT_LEAST = 3,
 }
 
 /// Says who holds a name, for how long, and how many wait for it.
@@ -249,6 +262,28 @@ pub extern "C" fn redlock_info_holder_held_ms(info: Option<&redlock_info>, index
     redlock_info::holder(info, index).and_then(|holder| holder.held).map_or(-1, millis)
 }
 
+/// How many of a semaphore's permits a holder has; 1 for any other lock, and 0 past the
+/// last holder.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_info_holder_permits(info: Option<&redlock_info>, index: usize) -> i64 {
+    redlock_info::holder(info, index).map_or(0, |holder| holder.permits.into())
+}
+
+/// Why a holder has its name; REDLOCK_HOLDER_HOLDING past the last holder.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_info_holder_state(
+    info: Option<&redlock_info>,
+    index: usize,
+) -> redlock_holder_state {
+    use redlock_holder_state::*;
+    match redlock_info::holder(info, index).map(|holder| holder.state) {
+        None | Some(HolderState::Holding) => REDLOCK_HOLDER_HOLDING,
+        Some(HolderState::Reserved) => REDLOCK_HOLDER_RESERVED,
+        Some(HolderState::Unattended) => REDLOCK_HOLDER_UNATTENDED,
+        Some(HolderState::AtLeast) => REDLOCK_HOLDER_AT_LEAST,
+    }
+}
+
 /// How many waiters the next functions describe: the first 100, in order.
 #[unsafe(no_mangle)]
 pub extern "C" fn redlock_info_queue(info: Option<&redlock_info>) -> usize {
@@ -278,6 +313,13 @@ pub extern "C" fn redlock_info_waiter_label(
     len: Option<&mut MaybeUninit<usize>>,
 ) -> *const c_char {
     Terminated::lend(info.and_then(|this| this.queue.get(index)?.label.as_ref()), len)
+}
+
+/// For how long a waiter has waited; -1 if that is not known, as for an upgrade or a
+/// client of release 1.1, and past the last waiter.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_info_waiter_waited_ms(info: Option<&redlock_info>, index: usize) -> i64 {
+    info.and_then(|this| this.info.queue.get(index)?.waited).map_or(-1, millis)
 }
 
 /// What a waiter waits for, exclusive or shared; REDLOCK_KIND_FREE past the last waiter.

@@ -9,20 +9,29 @@ use once_cell::race::OnceBox;
 use super::boundary::{create, quietly, run};
 use super::client::redlock_client;
 use super::error::{redlock_error, redlock_status};
+use super::info::redlock_kind;
 use super::options::redlock_options;
 use super::pointers::{Terminated, bytes, millis, required, ttl, wait};
-use crate::Lock;
+use crate::{Key, Kind, Lock};
 
 /// An acquired lock. Threads may share it.
 pub struct redlock_lock {
     pub(super) lock: Lock,
     name: OnceBox<Terminated>,
     token: OnceBox<Terminated>,
+    keys: OnceBox<Vec<Terminated>>,
 }
 
 impl From<Lock> for redlock_lock {
     fn from(lock: Lock) -> Self {
-        Self { lock, name: OnceBox::new(), token: OnceBox::new() }
+        Self { lock, name: OnceBox::new(), token: OnceBox::new(), keys: OnceBox::new() }
+    }
+}
+
+impl redlock_lock {
+    fn keys(&self) -> &[Terminated] {
+        let terminated = |it: &Key| Terminated::new(&it.key);
+        self.keys.get_or_init(|| Box::new(self.lock.keys().iter().map(terminated).collect()))
     }
 }
 
@@ -149,6 +158,36 @@ pub extern "C" fn redlock_lock_token(
 #[unsafe(no_mangle)]
 pub extern "C" fn redlock_lock_fence(lock: Option<&redlock_lock>) -> i64 {
     lock.and_then(|this| this.lock.fence()).unwrap_or(0) as i64
+}
+
+/// How many names the lock has. The next two functions describe them, sorted by key.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_lock_keys(lock: Option<&redlock_lock>) -> usize {
+    lock.map_or(0, |this| this.keys().len())
+}
+
+/// A name's whole key in Redis, the URL's prefix included; NULL past the last one. It has
+/// a NUL after it and lasts until the handle is freed. `len` may be NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_lock_key(
+    lock: Option<&redlock_lock>,
+    index: usize,
+    len: Option<&mut MaybeUninit<usize>>,
+) -> *const c_char {
+    Terminated::lend(lock.and_then(|this| this.keys().get(index)), len)
+}
+
+/// A name's present fence; 0 if none was asked for, and past the last name. It is above the
+/// lock's own once the owner has re-entered this name together with others.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_lock_key_fence(lock: Option<&redlock_lock>, index: usize) -> i64 {
+    lock.and_then(|this| this.lock.keys().get(index)?.fence).unwrap_or(0) as i64
+}
+
+/// Whether the lock is now exclusive or shared, which does not say that it is valid.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_lock_kind(lock: Option<&redlock_lock>) -> redlock_kind {
+    lock.map_or(Kind::Free, |this| this.lock.kind()).into()
 }
 
 /// How long the lock may still be relied on; 0 once it is lost or released.

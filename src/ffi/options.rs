@@ -5,6 +5,7 @@ use std::ffi::c_char;
 use super::pointers::{bytes, bytes_or_empty, span};
 use crate::error::{Error, Result};
 use crate::rules::options::Options;
+use crate::rules::size::Size;
 
 /// Choices for an acquire, which copies what it needs. The setters cannot fail:
 /// the acquire reports a bad value. Threads may share options that none changes.
@@ -26,6 +27,11 @@ impl redlock_options {
             this.0 = std::mem::replace(&mut this.0, Ok(Options::new())).and_then(change);
         }
     }
+}
+
+/// So that input past a limit is not copied.
+fn within(size: Size, bytes: &[u8]) -> Result<&[u8]> {
+    size.check(bytes.len()).map(|()| bytes)
 }
 
 /// No choices made: the hold is exclusive and ends at its ttl.
@@ -107,7 +113,7 @@ pub unsafe extern "C" fn redlock_options_label(
 ) {
     // SAFETY: the header asks for NULL or that many readable bytes.
     let label = unsafe { bytes_or_empty("label", label, label_len) };
-    redlock_options::change(options, |options| Ok(options.label(label?)));
+    redlock_options::change(options, |options| Ok(options.label(within(Size::Label, label?)?)));
 }
 
 /// Stores this token instead of a random one. Exclusive holds only.
@@ -119,7 +125,7 @@ pub unsafe extern "C" fn redlock_options_token(
 ) {
     // SAFETY: the header asks for NULL or that many readable bytes.
     let token = unsafe { bytes("token", token, token_len) };
-    redlock_options::change(options, |options| Ok(options.token(token?)));
+    redlock_options::change(options, |options| Ok(options.token(within(Size::Token, token?)?)));
 }
 
 /// Allows re-entry: if this owner already holds the name through this client,
@@ -132,7 +138,7 @@ pub unsafe extern "C" fn redlock_options_owner(
 ) {
     // SAFETY: the header asks for NULL or that many readable bytes.
     let owner = unsafe { bytes("owner", owner, owner_len) };
-    redlock_options::change(options, |options| Ok(options.owner(owner?)));
+    redlock_options::change(options, |options| Ok(options.owner(within(Size::Owner, owner?)?)));
 }
 
 /// Adds a name, up to 1000 in all. The acquire takes all of its names or none.
@@ -144,7 +150,7 @@ pub unsafe extern "C" fn redlock_options_also(
 ) {
     // SAFETY: the header asks for NULL or that many readable bytes.
     let name = unsafe { bytes("name", name, name_len) };
-    redlock_options::change(options, |options| Ok(options.also(name?)));
+    redlock_options::change(options, |options| Ok(options.also(within(Size::Name, name?)?)));
 }
 
 #[unsafe(no_mangle)]

@@ -12,7 +12,8 @@ use super::runtime::Runtime;
 use super::session::Session;
 use super::system::now;
 use crate::error::{Error, Result, quoted};
-use crate::rules::hold::Hold;
+use crate::rules::hold::{Hold, Key};
+use crate::rules::inspect::Kind;
 
 /// An acquired lock. Dropping it releases it, unless it is [detached](Self::detach).
 /// In a forked child it counts as lost, and dropping it changes nothing.
@@ -51,6 +52,17 @@ impl Lock {
     /// The fence, if [`Options::fence`](crate::Options::fence) asked for one.
     pub fn fence(&self) -> Option<u64> {
         self.0.frozen().hold.fence()
+    }
+
+    /// Each name's whole Redis key with its present fence, sorted by key. A forked child gets none.
+    pub fn keys(&self) -> Vec<Key> {
+        self.0.get().map(|inner| inner.hold.keys()).unwrap_or_default()
+    }
+
+    /// Whether it is now [exclusive](Kind::Exclusive) or [shared](Kind::Shared), which does
+    /// not say that it is [valid](Self::valid). A forked child gets [`Kind::Free`].
+    pub fn kind(&self) -> Kind {
+        self.0.get().map_or(Kind::Free, |inner| inner.hold.kind())
     }
 
     /// How long the lock may still be relied on; zero once lost or released.

@@ -78,6 +78,23 @@ extern "C" fn downgrade(id: f64) -> f64 {
     start(async move { hold.downgrade().await }, |_, ()| 0.0)
 }
 
+/// Puts each name's whole key and then its fence or 0, and returns how many names there are.
+#[unsafe(no_mangle)]
+extern "C" fn keys(id: f64) -> usize {
+    let keys = hold(id).keys();
+    for key in &keys {
+        imports::put(&key.key);
+        imports::put_number(key.fence.unwrap_or(0) as f64);
+    }
+    keys.len()
+}
+
+/// The numbers of the C ABI.
+#[unsafe(no_mangle)]
+extern "C" fn kind(id: f64) -> u32 {
+    hold(id).kind() as u32
+}
+
 /// 0 once the hold is lost or released.
 #[unsafe(no_mangle)]
 extern "C" fn remaining(id: f64) -> f64 {

@@ -184,6 +184,22 @@ TEST(an_adoption_works_as_a_call) {
     redlock_client_free(client);
 }
 
+TEST(an_adoption_that_is_never_collected_leaves_the_lock_alone) {
+    redlock_client *client = new_client(), *other = new_client();
+    redlock_events *events = new_events();
+    redlock_lock *lock = take(client, "a");
+    redlock_call *call;
+    OK(redlock_adopt_start(other, "a", 1, BYTES(redlock_lock_token(lock, NULL)), NULL, &call, &error));
+    OK(redlock_call_notify(call, events, 0, &error));
+    EVENTUALLY(is_readable(events));
+    redlock_call_free(call);
+    redlock_client_free(other); /* It waits for any clean-up. */
+    OK(lock_release(lock, &error));
+    redlock_lock_free(lock);
+    redlock_events_free(events);
+    redlock_client_free(client);
+}
+
 TEST(starting_a_call_does_not_wait_for_redis) {
     redlock_client *client = new_client();
     redlock_events *events = new_events();

@@ -38,9 +38,12 @@ TEST(inspect_names_the_holder) {
     CHECK(redlock_info_holders(info) == 1 && redlock_info_holder_pid(info, 0) == getpid());
     CHECK(strcmp(redlock_info_holder_host(info, 0), host) == 0);
     CHECK(redlock_info_holder_ttl_ms(info, 0) > 0);
+    CHECK(redlock_info_holder_permits(info, 0) == 1);
+    CHECK(redlock_info_holder_state(info, 0) == REDLOCK_HOLDER_HOLDING);
     size_t past[] = {1, SIZE_MAX};
     for (size_t i = 0; i < COUNT(past); i++) {
-        CHECK(!redlock_info_holder_host(info, past[i]));
+        CHECK(!redlock_info_holder_host(info, past[i]) && !redlock_info_holder_permits(info, past[i]));
+        CHECK(redlock_info_waiter_waited_ms(info, past[i]) == -1);
         CHECK(!redlock_info_holder_pid(info, past[i]) && !redlock_info_holder_ttl_ms(info, past[i]));
     }
     redlock_info_free(info);
@@ -91,6 +94,27 @@ TEST(force_release_frees_a_lock_and_spares_other_data) {
     CHECK(redis("EXISTS a") == 1);
     OK(redlock_force_release(client, "a", 1, true, NULL, &error));
     CHECK(redis("EXISTS a") == 0);
+    redlock_lock_free(lock);
+    redlock_client_free(client);
+}
+
+TEST(a_lock_lends_its_keys_until_it_is_freed_and_has_none_past_the_last) {
+    redlock_client *client = client_at("%s?timeout=30s&prefix=p:", getenv("REDIS_URL"));
+    redlock_options *options = redlock_options_new();
+    redlock_options_fence(options);
+    redlock_options_also(options, "a\0z", 3);
+    redlock_lock *lock = take_with(client, "b", LONG_MS, options);
+    size_t length;
+    const char *first = redlock_lock_key(lock, 0, &length);
+    CHECK(redlock_lock_keys(lock) == 2 && length == 5);
+    CHECK(strcmp(redlock_lock_key(lock, 1, NULL), "p:b") == 0);
+    CHECK(redlock_lock_key_fence(lock, 1) == redlock_lock_fence(lock));
+    CHECK(redlock_lock_kind(lock) == REDLOCK_KIND_EXCLUSIVE);
+    CHECK(!redlock_lock_key(lock, 2, &length) && length == 0 && !redlock_lock_key_fence(lock, 2));
+    CHECK(!redlock_lock_keys(NULL) && !redlock_lock_key(NULL, 0, NULL));
+    CHECK(!redlock_lock_key_fence(NULL, 0) && redlock_lock_kind(NULL) == REDLOCK_KIND_FREE);
+    OK(lock_release(lock, &error));
+    CHECK(memcmp(first, "p:a\0z", 6) == 0);
     redlock_lock_free(lock);
     redlock_client_free(client);
 }

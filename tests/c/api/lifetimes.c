@@ -91,6 +91,34 @@ TEST(threads_that_share_a_client_lose_no_update) {
     redlock_client_free(client);
 }
 
+static pthread_barrier_t all_have_locked;
+
+static void *count_own_locks(void *url) {
+    redlock_client *client;
+    for (int request = 0; request < 2; request++) {
+        redlock_lock *lock;
+        OK(redlock_client_per_thread(url, &client, &error));
+        OK(lock_acquire(client, "a", 1, LONG_MS, -1, NULL, &lock, &error));
+        redlock_lock_free(lock);
+        redlock_client_free(client);
+        pthread_barrier_wait(&all_have_locked);
+    }
+    OK(redlock_client_per_thread(url, &client, &error));
+    CHECK(redlock_client_counter(client, REDLOCK_COUNTER_ACQUIRED) == 2);
+    redlock_client_free(client);
+    return NULL;
+}
+
+TEST(each_thread_finds_its_own_client_again_however_many_threads_there_are) {
+    char url[100];
+    snprintf(url, sizeof url, "%s?timeout=30s", getenv("REDIS_URL"));
+    pthread_t threads[20];
+    CHECK(pthread_barrier_init(&all_have_locked, NULL, COUNT(threads)) == 0);
+    for (size_t i = 0; i < COUNT(threads); i++)
+        CHECK(pthread_create(&threads[i], NULL, count_own_locks, url) == 0);
+    for (size_t i = 0; i < COUNT(threads); i++) CHECK(pthread_join(threads[i], NULL) == 0);
+}
+
 static void *use_and_release(void *lock) {
     for (int turn = 0; turn < TURNS; turn++) {
         redlock_status status = turn % 2 ? lock_extend(lock, LONG_MS, NULL) : redlock_lock_check(lock, NULL);
