@@ -66,8 +66,8 @@ pub trait Host: Send + Sync {
         tls: Option<&'a Tls>,
     ) -> BoxFuture<'a, io::Result<Stream>>;
 
-    /// A small file that holds a password.
-    fn read_file(&self, path: &str) -> io::Result<Vec<u8>>;
+    /// A small file that holds a password. One that hangs must hold up nothing else.
+    fn read_file<'a>(&'a self, path: &'a str) -> BoxFuture<'a, io::Result<Vec<u8>>>;
 
     fn now(&self) -> Moment;
 

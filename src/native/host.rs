@@ -1,18 +1,14 @@
 //! The host on tokio's sockets and timers.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
 use super::runtime::{Runtime, catch_up};
-use super::{lone, socket, system};
+use super::{file, lone, socket, system};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::{Address, Host, Job, JobId, Moment, Stream, Tls};
-
-/// The most that is read of a password file.
-const MAX_FILE: u64 = 64 * 1024;
 
 pub struct NativeHost(pub &'static Runtime);
 
@@ -25,14 +21,8 @@ impl Host for NativeHost {
         Box::pin(socket::open(address, tls))
     }
 
-    fn read_file(&self, path: &str) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        File::open(path)?.take(MAX_FILE + 1).read_to_end(&mut bytes)?;
-        if bytes.len() as u64 > MAX_FILE {
-            Err(io::ErrorKind::FileTooLarge.into())
-        } else {
-            Ok(bytes)
-        }
+    fn read_file<'a>(&'a self, path: &'a str) -> BoxFuture<'a, io::Result<Vec<u8>>> {
+        Box::pin(file::read(path))
     }
 
     fn spawn(&self, job: Job) {

@@ -3,6 +3,7 @@
 pub mod call;
 pub mod client;
 pub mod events;
+mod file;
 mod fork;
 pub mod handle;
 mod helper;

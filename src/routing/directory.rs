@@ -1,5 +1,6 @@
 //! Finds and follows the master of a slot, under Sentinel or in a Cluster.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::pin::pin;
 use std::sync::{Arc, Mutex, Weak};
@@ -12,7 +13,7 @@ use tokio::sync::oneshot;
 use super::cluster::{self, Cluster, Layout};
 use super::endpoint::Access;
 use super::fault::{Cause, Fault, Reply};
-use super::node::{Listener, Node, Request};
+use super::node::{Listener, Node, Request, Shard};
 use super::sentinel::Sentinel;
 use super::server::Server;
 use super::url::{AddressMap, Config};
@@ -27,6 +28,7 @@ const REST: Duration = Duration::from_millis(50);
 /// asked again after this long, errors or not.
 const SENTINEL_TRUST: Duration = Duration::from_millis(500);
 const MAX_REDIRECTS: usize = 5;
+const SILENT: &str = "timed out asking the listed hosts for the master";
 
 pub enum Source {
     Sentinel(Sentinel),
@@ -35,10 +37,19 @@ pub enum Source {
 
 type Discovery = Shared<oneshot::Receiver<Result<(), Fault>>>;
 
+/// Slots in a row, and their master.
+#[derive(Clone)]
+struct Run {
+    slots: RangeInclusive<u16>,
+    server: Arc<Server>,
+    /// The last slot of that master's first run. Tools move the lowest slots first.
+    shard: u16,
+}
+
 #[derive(Default)]
 struct Map {
     /// Sorted by slot.
-    masters: Vec<(RangeInclusive<u16>, Arc<Server>)>,
+    masters: Vec<Run>,
     servers: Vec<Arc<Server>>,
     trusted_until: Moment,
     /// When the latest discovery began.
@@ -70,23 +81,22 @@ impl Directory {
         })
     }
 
+    fn run_of(&self, slot: u16) -> Option<Run> {
+        let masters = &locked(&self.map).masters;
+        let run = masters.get(masters.partition_point(|run| *run.slots.end() < slot))?;
+        run.slots.contains(&slot).then(|| run.clone())
+    }
+
     /// The master of `slot`, as far as is known.
     fn known(&self, slot: u16) -> Option<Arc<Server>> {
-        let masters = &locked(&self.map).masters;
-        let (slots, server) =
-            masters.get(masters.partition_point(|(slots, _)| *slots.end() < slot))?;
-        slots.contains(&slot).then(|| server.clone())
+        self.run_of(slot).map(|run| run.server)
     }
 
     /// Each known master, with one of its slots.
     pub fn masters(&self) -> Vec<(u16, Arc<Server>)> {
-        let mut masters: Vec<(u16, Arc<Server>)> = Vec::new();
-        for (slots, server) in &locked(&self.map).masters {
-            if !masters.iter().any(|(_, known)| Arc::ptr_eq(known, server)) {
-                masters.push((*slots.start(), server.clone()));
-            }
-        }
-        masters
+        let map = locked(&self.map);
+        let firsts = map.masters.iter().filter(|run| run.shard == *run.slots.end());
+        firsts.map(|run| (run.shard, run.server.clone())).collect()
     }
 
     fn server(&self, announced: Address) -> Arc<Server> {
@@ -116,14 +126,7 @@ impl Directory {
                 (cluster.discover(host, |address| self.server(address)).await, Duration::MAX)
             }
         };
-        let masters = layout.map(|layout| {
-            let mut masters: Vec<(RangeInclusive<u16>, _)> = Vec::new();
-            for (slots, address) in layout {
-                let place = masters.partition_point(|(known, _)| known.start() < slots.start());
-                masters.insert(place, (slots, self.server(address)));
-            }
-            masters
-        });
+        let masters = layout.map(|layout| self.runs(layout));
         let (mut map, now) = (locked(&self.map), host.now());
         (map.discovery, map.slow) = (None, now > map.asked_at + PATIENCE);
         if masters.is_err() && !map.masters.is_empty() {
@@ -136,36 +139,76 @@ impl Directory {
         Ok(())
     }
 
+    fn runs(&self, layout: Layout) -> Vec<Run> {
+        let sorted = BTreeMap::from_iter(layout.into_iter().map(|run| (*run.0.start(), run)));
+        let mut runs: Vec<Run> = Vec::new();
+        for (slots, address) in sorted.into_values() {
+            let server = self.server(address);
+            let first = runs.iter().find(|run| Arc::ptr_eq(&run.server, &server));
+            runs.push(Run { shard: first.map_or(*slots.end(), |run| run.shard), slots, server });
+        }
+        runs
+    }
+
+    /// The discovery that is under way, or else a new one.
+    fn discovery(&self, map: &mut Map) -> Discovery {
+        let (discovery, _) = map.discovery.get_or_insert_with(|| {
+            map.asked_at = self.access.host.now();
+            let this = self.this.upgrade().expect("it is in use");
+            (self.access.host.start(this.discover()).shared(), false)
+        });
+        discovery.clone()
+    }
+
+    /// A discovery that outlasts `limit` is finished in the background.
+    async fn outcome(&self, discovery: Discovery, limit: Moment) -> Result<(), Fault> {
+        let outcome = self.access.host.by(limit, discovery).await.and_then(Result::ok);
+        if outcome.is_none()
+            && let Some((discovery, finishing @ false)) = &mut locked(&self.map).discovery
+        {
+            *finishing = true;
+            self.access.host.finish(Box::pin(discovery.clone().map(drop)));
+        }
+        outcome.unwrap_or_else(|| Err(Fault::new(Cause::Unreachable, SILENT)))
+    }
+
     /// Brings the map up to date. Once there is one, a slow discovery is not waited for.
     async fn refresh(&self, deadline: Moment) -> Result<(), Fault> {
-        let (host, now) = (&self.access.host, self.access.host.now());
+        let now = self.access.host.now();
         let (discovery, first, limit) = {
             let map = &mut *locked(&self.map);
             if now < map.trusted_until {
                 return Ok(());
             }
-            let (discovery, _) = map.discovery.get_or_insert_with(|| {
-                map.asked_at = now;
-                let this = self.this.upgrade().expect("it is in use");
-                (host.start(this.discover()).shared(), false)
-            });
+            let discovery = self.discovery(map);
             let patience = if map.slow { now } else { map.asked_at + PATIENCE };
             let half = now + deadline.saturating_sub(now) / 2;
             let first = map.masters.is_empty();
-            (discovery.clone(), first, if first { deadline } else { patience.min(half) })
+            (discovery, first, if first { deadline } else { patience.min(half) })
         };
-        let outcome = host.by(limit, discovery).await.and_then(Result::ok);
-        if outcome.is_none()
-            && let Some((discovery, finishing @ false)) = &mut locked(&self.map).discovery
-        {
-            *finishing = true;
-            host.finish(Box::pin(discovery.clone().map(drop)));
+        self.outcome(discovery, limit)
+            .await
+            .or_else(|fault| if first { Err(fault) } else { Ok(()) })
+    }
+
+    /// The masters that there are now, with no guess.
+    async fn survey(&self, deadline: Moment) -> Result<Vec<Shard>, Fault> {
+        if let Source::Cluster(_) = self.source {
+            // One that is under way may have had its answer before this call.
+            let earlier = locked(&self.map).discovery.clone();
+            if let Some((discovery, _)) = earlier {
+                let _ = self.outcome(discovery, deadline).await;
+            }
+            let discovery = self.discovery(&mut locked(&self.map));
+            self.outcome(discovery, deadline).await?;
+        } else {
+            self.refresh(deadline).await?;
         }
-        let silent = "timed out asking the listed hosts for the master";
-        match outcome.unwrap_or_else(|| Err(Fault::new(Cause::Unreachable, silent))) {
-            Err(fault) if first => Err(fault),
-            _ => Ok(()),
-        }
+        let shard = |(slot, server): (u16, Arc<Server>)| Shard {
+            slot,
+            address: Some(server.endpoint.address.clone()),
+        };
+        Ok(self.masters().into_iter().map(shard).collect())
     }
 
     async fn locate(&self, slot: u16, deadline: Moment) -> Result<Arc<Server>, Fault> {
@@ -250,13 +293,11 @@ impl Node for Directory {
         }
     }
 
-    fn shards(&self) -> Vec<u16> {
-        self.masters().into_iter().map(|(slot, _)| slot).collect()
+    fn shards(&self, deadline: Moment) -> BoxFuture<'_, Result<Vec<Shard>, Fault>> {
+        Box::pin(self.survey(deadline))
     }
 
     fn shard_of(&self, slot: u16) -> u16 {
-        let Some(master) = self.known(slot) else { return 0 };
-        let mut masters = self.masters().into_iter();
-        masters.find(|(_, server)| Arc::ptr_eq(server, &master)).map_or(0, |(shard, _)| shard)
+        self.run_of(slot).map_or(0, |run| run.shard)
     }
 }

@@ -1,6 +1,7 @@
 //! Opening a connection to one server, and logging in.
 
 use std::io::ErrorKind;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -9,7 +10,9 @@ use redis::{Cmd, Value};
 use super::connection::Connection;
 use super::fault::{Cause, Fault, Reply};
 use super::node::Listener;
+use super::password;
 use super::url::Login;
+use crate::error::quoted;
 use crate::host::{Address, Host, Moment, Tls, locked};
 
 /// How often a connection that is in use looks at its password file.
@@ -33,6 +36,8 @@ pub struct Access {
 pub struct Endpoint {
     pub address: Address,
     pub access: Access,
+    /// A read of the password file has begun, and none has ended since.
+    reading_password: AtomicBool,
 }
 
 /// A connection that has logged in.
@@ -40,7 +45,7 @@ pub struct Link {
     pub connection: Connection,
     /// What makes this server tell its role, if that is checked.
     role: Option<Cmd>,
-    state: Arc<Mutex<State>>,
+    state: Mutex<State>,
 }
 
 struct State {
@@ -50,6 +55,10 @@ struct State {
 }
 
 impl Endpoint {
+    pub fn new(address: Address, access: Access) -> Self {
+        Self { address, access, reading_password: AtomicBool::new(false) }
+    }
+
     pub fn fault(&self, cause: Cause, what: impl std::fmt::Display) -> Fault {
         Fault::new(cause, format!("Redis at {}: {what}", self.address))
     }
@@ -62,7 +71,7 @@ impl Endpoint {
         listener: Option<Arc<dyn Listener>>,
     ) -> Result<Link, Fault> {
         let Access { host, db, tls, check_role, .. } = &self.access;
-        let password = self.password()?;
+        let password = self.password().await?;
         let stream =
             host.connect(&self.address, tls.as_ref()).await.map_err(|error| {
                 match error.kind() {
@@ -84,7 +93,7 @@ impl Endpoint {
         let [logged_in, selected, told_role, pinged] =
             connection.send([&auth, &select, &role, &ping].map(Option::as_ref));
 
-        logged_in.get().await.map_err(|fault| self.login_fault(fault))?;
+        logged_in.get().await.map_err(|fault| self.login_fault(fault, password.as_deref()))?;
         selected.get().await.map_err(|fault| {
             let Fault { cause, text, reply } = self.unsent(fault);
             Fault { cause, text: format!("cannot select database {db}: {text}"), reply }
@@ -107,31 +116,38 @@ impl Endpoint {
         }
         let now = host.now();
         let state = State { used_at: now, password, password_read_at: now };
-        Ok(Link { connection, role, state: Arc::new(Mutex::new(state)) })
+        Ok(Link { connection, role, state: Mutex::new(state) })
     }
 
-    /// A server without TLS may wait for the handshake to end in a newline.
     pub fn too_slow_to_connect(&self) -> Fault {
-        let fault = self.fault(Cause::Unreachable, "timed out connecting");
-        match self.access.tls {
-            Some(_) => fault.with_hint("if it has no TLS, write redis:// in place of rediss://"),
-            None => fault,
+        let timed_out =
+            |what: &str| self.fault(Cause::Unreachable, format_args!("timed out {what}"));
+        match (&self.access.login.file, &self.access.tls) {
+            (Some(path), _) if self.reading_password.load(Relaxed) => {
+                timed_out(&format!("reading its password_file {}", quoted(path.as_bytes())))
+                    .with_hint("the file's mount may hang")
+            }
+            // A server without TLS may wait for the handshake to end in a newline.
+            (_, Some(_)) => timed_out("connecting")
+                .with_hint("if it has no TLS, write redis:// in place of rediss://"),
+            (_, None) => timed_out("connecting"),
         }
     }
 
     /// A user that needs no password still has to log in.
-    fn password(&self) -> Result<Option<Vec<u8>>, Fault> {
+    async fn password(&self) -> Result<Option<Vec<u8>>, Fault> {
         let Login { username, password, file } = &self.access.login;
         let Some(path) = file else {
             return Ok(password.as_deref().or(username.as_ref().map(|_| "")).map(Vec::from));
         };
-        // It may be in the middle of being replaced.
-        let unusable = |why: &dyn std::fmt::Display| {
+        self.reading_password.store(true, Relaxed);
+        let read = password::read(&*self.access.host, path).await;
+        self.reading_password.store(false, Relaxed);
+        // It may be in the middle of being replaced. The path is not shown, since a
+        // password may have been typed in its place.
+        read.map(Some).map_err(|why| {
             self.fault(Cause::TurnedAway, format_args!("cannot read its password_file: {why}"))
-        };
-        let mut bytes = self.access.host.read_file(path).map_err(|error| unusable(&error))?;
-        while bytes.pop_if(|byte| b"\r\n".contains(byte)).is_some() {}
-        if bytes.is_empty() { Err(unusable(&"it is empty")) } else { Ok(Some(bytes)) }
+        })
     }
 
     fn auth(&self, password: &[u8]) -> Cmd {
@@ -150,28 +166,29 @@ impl Endpoint {
     }
 
     /// Keeps none of the server's own words, which may quote the password.
-    fn login_fault(&self, fault: Fault) -> Fault {
+    fn login_fault(&self, fault: Fault, sent: Option<&[u8]>) -> Fault {
         const WRONG: &str =
             "authentication failed: the username or password is wrong, or the server expects none";
-        match fault.cause {
+        match (fault.cause, &self.access.login.file) {
             _ if fault.reply.is_none() => self.unsent(fault),
-            Cause::Full => self.fault(Cause::Full, "max number of clients reached"),
-            _ if self.access.login.file.is_some() => self.fault(Cause::TurnedAway, WRONG),
-            _ => self.fault(Cause::Misconfigured, WRONG),
+            (Cause::Full, _) => self.fault(Cause::Full, "max number of clients reached"),
+            (_, Some(path)) => self
+                .fault(Cause::TurnedAway, WRONG)
+                .with_hint(&password::advice(path, sent.unwrap_or_default())),
+            (_, None) => self.fault(Cause::Misconfigured, WRONG),
         }
     }
 
     /// Takes the reply to `ROLE` or to `HELLO`.
     fn confirm_role(&self, reply: Reply) -> Result<(), Fault> {
-        let is_master = |word: &Value| matches!(word, Value::BulkString(word) if word == b"master");
-        match reply?.as_sequence() {
-            Some(words) if words.iter().any(is_master) => Ok(()),
+        match role_in(&reply?) {
+            Some(b"master") => Ok(()),
             _ => Err(self.fault(Cause::Deposed, "the sentinels name it, but it is not a master")),
         }
     }
 
     /// Sends a command. `asking` follows a Cluster's ASK redirection.
-    pub async fn send(&self, link: &Link, command: &Cmd, asking: bool) -> Reply {
+    pub async fn send(self: &Arc<Self>, link: &Arc<Link>, command: &Cmd, asking: bool) -> Reply {
         self.log_in_again(link);
         let asking = asking.then(|| redis::cmd("ASKING"));
         let [_, reply, role] =
@@ -191,25 +208,39 @@ impl Endpoint {
         Ok(value)
     }
 
-    /// The password in the file, if it is not the one that `link` logged in with.
-    pub fn new_password(&self, link: &Link) -> Option<Vec<u8>> {
-        self.access.login.file.as_ref()?;
-        let (mut state, now) = (locked(&link.state), self.access.host.now());
-        if now < state.password_read_at + REREAD {
-            return None;
+    /// Whether it is time for `link` to look at its password file again. It says so once.
+    pub fn is_time_to_reread(&self, link: &Link) -> bool {
+        self.access.login.file.is_some() && {
+            let (mut state, now) = (locked(&link.state), self.access.host.now());
+            let is_due = now >= state.password_read_at + REREAD;
+            if is_due {
+                state.password_read_at = now;
+            }
+            is_due
         }
-        state.password_read_at = now;
-        self.password().ok()?.filter(|password| state.password.as_ref() != Some(password))
     }
 
-    /// A refused password leaves the connection as it was, and is tried again later.
-    fn log_in_again(&self, link: &Link) {
-        let Some(password) = self.new_password(link) else { return };
-        let (reply, state) = (link.connection.ask(&self.auth(&password)), link.state.clone());
-        self.access.host.spawn(Box::pin(async move {
-            if reply.await.is_ok() {
-                locked(&state).password = Some(password);
-            }
+    /// The password in the file, if it is not the one that `link` logged in with.
+    pub async fn new_password(&self, link: &Link) -> Option<Vec<u8>> {
+        let password = self.password().await.ok()??;
+        (locked(&link.state).password.as_ref() != Some(&password)).then_some(password)
+    }
+
+    /// No request waits for it. A refused password leaves the connection as it was, and
+    /// is tried again later.
+    fn log_in_again(self: &Arc<Self>, link: &Arc<Link>) {
+        if !self.is_time_to_reread(link) {
+            return;
+        }
+        let (this, link) = (self.clone(), link.clone());
+        self.access.host.finish(Box::pin(async move {
+            let log_in = async {
+                let password = this.new_password(&link).await?;
+                link.connection.ask(&this.auth(&password)).await.ok()?;
+                locked(&link.state).password.replace(password)
+            };
+            let Access { host, timeout, .. } = &this.access;
+            host.by(host.now() + *timeout, log_in).await;
         }));
     }
 
@@ -220,5 +251,19 @@ impl Endpoint {
             self.access.host.catch_up().await;
         }
         link.connection.is_open()
+    }
+}
+
+/// `ROLE` gives the role first, and `HELLO` gives fields and their values. Any other word
+/// may be `master` too, such as the host name of a replica's master.
+fn role_in(reply: &Value) -> Option<&[u8]> {
+    let words = reply.as_sequence()?;
+    let field = words.chunks(2).find_map(|pair| match pair {
+        [Value::BulkString(field), value] if field == b"role" => Some(value),
+        _ => None,
+    });
+    match field.or(words.first())? {
+        Value::BulkString(role) => Some(role),
+        _ => None,
     }
 }

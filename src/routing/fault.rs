@@ -155,6 +155,9 @@ const PHRASES: &[(&str, Cause)] = &[
     ("not allowed from script", Cause::DisabledInScript),
     ("unauthenticated", Cause::NoPassword),
     ("max number of clients", Cause::Full),
+    // With `cluster-allow-reads-when-down` a script starts, and its first write fails.
+    ("while the cluster is down", Cause::ClusterDown),
+    ("access a slot not served", Cause::ClusterDown),
     ("non local key", Cause::StoppedHalfway),
     ("during rehashing of the slot", Cause::StoppedHalfway),
     ("cluster support disabled", Cause::Refused),
@@ -223,6 +226,16 @@ mod tests {
             ("READONLY You can't write. script: 1f, on @user_script:3.", Cause::ReadOnly),
             ("ERR Error running script (f_1): @user_script: 3: -OOM no", Cause::OutOfMemory),
             ("ERR user_script:1: attempt to compare nil with number", Cause::Refused),
+            (
+                "ERR Error running script (call to f_1): @user_script:3: @user_script: 3: Lua script \
+                 attempted to execute a write command while the cluster is down and readonly",
+                Cause::ClusterDown,
+            ),
+            (
+                "ERR Script attempted to execute a command while the cluster is down script: 1f, \
+                 on @user_script:3.",
+                Cause::ClusterDown,
+            ),
             ("ERR NOSCRIPT No matching script", Cause::NoScript),
         ] {
             assert_eq!(Cause::of(reply), cause, "{reply}");

@@ -11,6 +11,7 @@ mod directory;
 pub mod endpoint;
 pub mod fault;
 pub mod node;
+mod password;
 mod sentinel;
 pub mod server;
 pub mod settings;

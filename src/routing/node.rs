@@ -5,8 +5,8 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use redis::{Cmd, Value};
 
-use super::fault::Reply;
-use crate::host::Moment;
+use super::fault::{Fault, Reply};
+use crate::host::{Address, Moment};
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -17,6 +17,15 @@ pub struct Request<'a> {
     pub deadline: Moment,
     /// Picks the replies that count only once the replicas have the write.
     pub replicate_if: Option<fn(&Value) -> bool>,
+}
+
+/// One master of a node.
+#[derive(Default, PartialEq)]
+pub struct Shard {
+    /// One of its slots, by which requests reach it.
+    pub slot: u16,
+    /// Where it is, if that can change.
+    pub address: Option<Address>,
 }
 
 /// Takes the messages of one channel.
@@ -38,12 +47,12 @@ pub trait Node: Send + Sync {
     /// long as one is needed, and `seen` says whether that server sees one.
     fn listen(&self, slot: u16, listener: Arc<dyn Listener>, seen: bool);
 
-    /// One slot of each master, as of the last request.
-    fn shards(&self) -> Vec<u16> {
-        vec![0]
+    /// Every master. A Cluster is asked afresh, since no request tells of one that has joined.
+    fn shards(&self, _deadline: Moment) -> BoxFuture<'_, Result<Vec<Shard>, Fault>> {
+        Box::pin(async { Ok(vec![Shard::default()]) })
     }
 
-    /// Which of [`shards`](Self::shards) has `slot`.
+    /// A number that the slots of one master share, as far as is known.
     fn shard_of(&self, _slot: u16) -> u16 {
         0
     }

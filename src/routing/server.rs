@@ -52,7 +52,7 @@ pub struct Server {
 impl Server {
     pub fn new(address: Address, access: Access) -> Arc<Self> {
         Arc::new(Self {
-            endpoint: Arc::new(Endpoint { address, access }),
+            endpoint: Arc::new(Endpoint::new(address, access)),
             pool: Mutex::default(),
             spare_permits: Semaphore::new(MAX_SPARES),
             subscription: Subscription::default(),

@@ -107,11 +107,14 @@ pub async fn subscribe(
                 continue;
             }
             // A subscribed connection cannot log in again, so it is replaced.
-            if endpoint.new_password(&link).is_some() {
+            let patience = endpoint.access.timeout / 2;
+            if endpoint.is_time_to_reread(&link)
+                && host.by(now + patience, endpoint.new_password(&link)).await.flatten().is_some()
+            {
                 return;
             }
             // The server goes on seeing a connection that a NAT has forgotten.
-            let deadline = now + endpoint.access.timeout / 2;
+            let deadline = host.now() + patience;
             if connection.heard() == heard
                 && host.by(deadline, connection.ask(&subscribe)).await.is_none()
             {

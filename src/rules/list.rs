@@ -17,6 +17,7 @@ use super::script::Command;
 use crate::error::{Error, Outlook, Result};
 use crate::host::Moment;
 use crate::routing::fault::Cause;
+use crate::routing::node::Shard;
 
 /// How the value of every lock of ours starts, unless it is a token of the caller's.
 const OURS: &[u8] = b"redlock:";
@@ -38,6 +39,8 @@ pub struct Listing {
     foreign: bool,
     /// Those that are not done, once known.
     scans: Option<VecDeque<Scan>>,
+    /// The nodes that are walked, each with the masters that it had at the start.
+    masters: Vec<(usize, Vec<Shard>)>,
 }
 
 impl Listing {
@@ -48,7 +51,7 @@ impl Listing {
             pattern.push(byte);
         }
         pattern.push(b'*');
-        Self { context: locker.context.clone(), pattern, foreign, scans: None }
+        Self { context: locker.context.clone(), pattern, foreign, scans: None, masters: Vec::new() }
     }
 
     /// The next page, which may be empty, or `None` at the end.
@@ -64,12 +67,29 @@ impl Listing {
             if cursor != 0 {
                 scans.push_front(Scan { cursor, ..scan });
             }
+        } else {
+            self.confirm_masters().await?;
         }
         self.scans = Some(scans);
         Ok(page)
     }
 
-    async fn plan(&self) -> Result<VecDeque<Scan>> {
+    async fn shards(&self, node: usize) -> Result<Vec<Shard>> {
+        Ok(self.context.quorum.members[node].node.shards(self.context.deadline()).await?)
+    }
+
+    /// A cursor means nothing to another server, and a master that has joined was not walked.
+    async fn confirm_masters(&mut self) -> Result<()> {
+        for (node, before) in std::mem::take(&mut self.masters) {
+            if self.shards(node).await? != before {
+                let why = "the masters changed during the list, so it may lack locks; list again";
+                return Err(Error::unavailable(Outlook::Transition, why));
+            }
+        }
+        Ok(())
+    }
+
+    async fn plan(&mut self) -> Result<VecDeque<Scan>> {
         let (quorum, deadline) = (&self.context.quorum, self.context.deadline());
         let ask = |node: usize| {
             let member = quorum.members[node].clone();
@@ -90,12 +110,16 @@ impl Listing {
             Err(error) if error.outlook != Outlook::Permanent => return Err(error),
             _ => {}
         }
-        let masters = |node: usize| {
-            quorum.members[node].node.shards().into_iter().zip([node].into_iter().cycle())
-        };
-        let both = |(slot, node)| [false, true].map(|sides| Scan { node, slot, sides, cursor: 0 });
-        let in_order = (0..quorum.members.len()).filter(|node| nodes.contains(node));
-        Ok(in_order.flat_map(masters).flat_map(both).collect())
+        let (mut scans, mut masters) = (VecDeque::new(), Vec::new());
+        for node in (0..quorum.members.len()).filter(|node| nodes.contains(node)) {
+            let shards = self.shards(node).await?;
+            for &Shard { slot, .. } in &shards {
+                scans.extend([false, true].map(|sides| Scan { node, slot, sides, cursor: 0 }));
+            }
+            masters.push((node, shards));
+        }
+        self.masters = masters;
+        Ok(scans)
     }
 
     async fn read(&self, scan: Scan) -> Result<(u64, Vec<Info>)> {

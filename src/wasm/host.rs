@@ -26,8 +26,8 @@ impl Host for WasmHost {
         Box::pin(stream::open(address, tls.is_some(), self.timeout))
     }
 
-    fn read_file(&self, path: &str) -> io::Result<Vec<u8>> {
-        imports::read_file(path)
+    fn read_file<'a>(&'a self, path: &'a str) -> BoxFuture<'a, io::Result<Vec<u8>>> {
+        Box::pin(async move { imports::read_file(path) })
     }
 
     fn now(&self) -> Moment {

@@ -269,3 +269,47 @@ fn a_silent_master_delays_no_clean_up_on_the_others() {
     cancel_with_first_name_held(&cluster.servers[0], "{b}", &|| {});
     await_gone([&cluster.servers[0]], "{b}1");
 }
+
+#[test]
+fn waiters_and_releases_ride_out_a_cluster_that_is_down_but_allows_reads() {
+    let cluster = Cluster::start_with(0, &Config::new().line("cluster-allow-reads-when-down yes"));
+    let [holder, waiter] = [(); 2].map(|()| open(cluster.url() + "?timeout=60s"));
+    let [awaited, released] = ["{a}awaited", "{a}released"].map(|name| take(&holder, name));
+    let waiting = queue_for(&waiter, "{a}awaited");
+    let (master, last_slot) = (cluster.master_of("a"), 16_383);
+    let refusals = || {
+        let stat = master.info("errorstat_ERR").unwrap_or("count=0".into());
+        stat["count=".len()..].parse::<u32>().unwrap()
+    };
+
+    master.run(("CLUSTER", "DELSLOTS", last_slot));
+    eventually("the waiter is refused", || refusals() > 0);
+    thread::scope(|scope| {
+        let (before, releasing) = (refusals(), scope.spawn(|| released.release()));
+        eventually("the release is refused", || {
+            releasing.is_finished() || refusals() > before + 10
+        });
+        master.run(("CLUSTER", "ADDSLOTS", last_slot));
+        releasing.join().unwrap().unwrap();
+    });
+    assert!(!master.exists("{a}released"));
+    awaited.release().unwrap();
+    waiting.join().unwrap().unwrap().release().unwrap();
+}
+
+#[test]
+fn a_list_covers_a_master_that_has_joined_or_fails() {
+    let mut cluster = Cluster::start(0);
+    let [holder, before, during] = [(); 3].map(|()| open(cluster.url()));
+    let _locks = ["a", "b", "c"].map(|name| take(&holder, name));
+    let count = |client: &Client| client.list("", false).unwrap().map(Result::unwrap).count();
+    assert_eq!(count(&before), 3);
+    let mut begun = during.list("", false).unwrap();
+    begun.next().unwrap().unwrap();
+
+    cluster.add_master();
+    cluster.begin_migration_to(cluster.slot("a"), &cluster.servers[3]).finish();
+    assert_eq!(count(&before), 3);
+    let rest = begun.collect::<Result<Vec<_>, _>>();
+    assert_mentions(&fails(rest, ErrorKind::Unavailable), "list again");
+}

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 use redlock::{Client, Options};
 use testkit::{Config, Sentinel, Server, eventually};
@@ -12,7 +13,7 @@ use crate::common::*;
 struct Secret(tempfile::TempDir);
 
 impl Secret {
-    fn new(content: &str) -> Self {
+    fn new(content: impl AsRef<[u8]>) -> Self {
         let this = Self(tempfile::tempdir().unwrap());
         this.write(content);
         this
@@ -22,7 +23,7 @@ impl Secret {
         self.0.path().join("password")
     }
 
-    fn write(&self, content: &str) {
+    fn write(&self, content: impl AsRef<[u8]>) {
         let new = self.0.path().join("new");
         fs::write(&new, content).and_then(|()| fs::rename(new, self.path())).unwrap();
     }
@@ -138,5 +139,62 @@ fn sentinels_have_a_password_file_of_their_own() {
         data.path().display(),
         sentinel.path().display()
     );
-    take(&open(url), "job").release().unwrap();
+    take(&open(&url), "job").release().unwrap();
+
+    sentinel.write("sentinel \n");
+    let error = unavailable(&open(url + "&timeout=1s"), "job");
+    assert_mentions(&error, &sentinel.path().display().to_string());
+    assert_mentions(&error, "ends with white space");
+}
+
+#[test]
+fn what_an_editor_adds_to_a_password_file_is_pointed_out() {
+    let server = Server::start();
+    set_password(&server, "hunter2");
+    let files: [(&[u8], &str); 6] = [
+        (b"\xEF\xBB\xBFhunter2\r\n", "starts with a byte order mark"),
+        (b"\xFF\xFEh\0u\0n\0t\0e\0r\x002\0", "UTF-16"),
+        (b"hunter2 \n", "ends with white space"),
+        (b"\thunter2", "starts with white space"),
+        (b"\"hunter2\"\n", "quotes"),
+        (b"hunter2\n# for the app\n", "several lines"),
+    ];
+    for (content, oddity) in files {
+        let secret = Secret::new(content);
+        let client = open(secret.url(&server) + "&timeout=200ms");
+        let mut error = String::new();
+        eventually("a login is refused in time", || {
+            error = unavailable(&client, "job");
+            error.contains("authentication failed")
+        });
+        for words in [&secret.path().display().to_string(), "used as they are", oddity] {
+            assert_mentions(&error, words);
+        }
+        assert!(!error.contains("hunter"), "{error}");
+    }
+}
+
+#[test]
+fn a_password_file_that_hangs_fails_only_the_logins_that_need_it() {
+    let (server, secret) = (Server::start(), Secret::new("right"));
+    set_password(&server, "right");
+    let renewed = Options::new().renew();
+    let connected = open(secret.url(&server));
+    let lock = connected.acquire_with("held", SECOND * 3, ONCE, &renewed).unwrap();
+
+    // Opening a pipe that nobody writes to hangs, as a read on a dead mount does.
+    let pipe = secret.0.path().join("pipe");
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    fs::rename(pipe, secret.path()).unwrap();
+    let error = unavailable(&open(secret.url(&server) + "&timeout=200ms"), "job");
+    assert_mentions(&error, "timed out reading its password_file");
+    await_renewal(&server, "held");
+    take(&open(server.url()), "job").release().unwrap();
+    lock.release().unwrap();
+
+    // One writer is enough, since all who wanted the file have joined one read.
+    let writer = fs::File::create(secret.path()).unwrap();
+    secret.write("right");
+    drop(writer);
+    take(&open(secret.url(&server)), "job").release().unwrap();
 }

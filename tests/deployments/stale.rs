@@ -57,6 +57,24 @@ fn a_replica_that_the_sentinels_still_name_is_never_believed() {
 }
 
 #[test]
+fn a_replica_is_not_believed_though_its_masters_host_is_called_master() {
+    let config = Config::new().line("replica-read-only no");
+    let group = Sentinel::start_with(1, &config, &Config::new());
+    let (old, new) = switch_over_by_hand(&group);
+    let _held = take(&open(new.url()), "job");
+    // No test can choose what a name resolves to, so the proxy puts it into the reply.
+    let renamed = Proxy::filtering(old, |words| match &words[0][..] {
+        b"ROLE" => {
+            ["EVAL", "return {'slave', 'master', 6379, 'connected', 0}", "0"].map(Vec::from).into()
+        }
+        _ => words,
+    });
+    let map = format!("address_map={}={}", old.address(), renamed.address());
+    let client = open(format!("{}?{map}", group.url()));
+    assert_mentions(&unavailable(&client, "job"), "not a master");
+}
+
+#[test]
 fn a_failover_is_followed_though_the_sentinel_is_far_away() {
     let group = Sentinel::start(1);
     let far = Proxy::start(&group.sentinels[0]);

@@ -48,8 +48,11 @@ impl Host for Process {
         Box::pin(network::connect(self.pid, host).map(|socket| Ok(Box::pin(socket?) as Stream)))
     }
 
-    fn read_file(&self, _: &str) -> io::Result<Vec<u8>> {
-        Ok(world(|world| world.password_file.clone()))
+    fn read_file<'a>(&'a self, _: &'a str) -> BoxFuture<'a, io::Result<Vec<u8>>> {
+        Box::pin(async {
+            sleep(world(|world| world.password_file_hangs_until).saturating_sub(now())).await;
+            Ok(world(|world| world.password_file.clone()))
+        })
     }
 
     fn now(&self) -> Moment {

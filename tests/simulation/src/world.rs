@@ -54,6 +54,7 @@ pub struct World {
     /// Where the host name `proxy` leads.
     pub proxied: usize,
     pub password_file: Vec<u8>,
+    pub password_file_hangs_until: Duration,
     pub out_of_descriptors: bool,
     /// The longest that any one request has kept a server busy.
     pub longest_request: Duration,

@@ -97,6 +97,19 @@ impl Cluster {
         self
     }
 
+    /// Adds a master with no slots, and returns it once all nodes agree.
+    pub fn add_master(&mut self) -> &Server {
+        let server = self.servers[0].config.start();
+        server.run(("CLUSTER", "SET-CONFIG-EPOCH", self.servers.len() + 1));
+        for earlier in &self.servers {
+            server.run(("CLUSTER", "MEET", "127.0.0.1", earlier.port()));
+        }
+        self.ids.push(server.query(("CLUSTER", "MYID")));
+        self.servers.push(server);
+        self.await_agreement();
+        &self.servers[self.servers.len() - 1]
+    }
+
     /// `redis[s]+cluster://[:password@]host:port,...` of the first three nodes, with no options.
     pub fn url(&self) -> String {
         let config = &self.servers[0].config;
@@ -150,6 +163,12 @@ impl Cluster {
             .into_iter()
             .find(|master| master.port() != source.port())
             .expect("another master");
+        self.begin_migration_to(slot, target)
+    }
+
+    /// The same, to a master of the caller's choice.
+    pub fn begin_migration_to<'a>(&'a self, slot: u16, target: &'a Server) -> Migration<'a> {
+        let source = self.owner(slot);
         target.run(("CLUSTER", "SETSLOT", slot, "IMPORTING", self.id(source)));
         source.run(("CLUSTER", "SETSLOT", slot, "MIGRATING", self.id(target)));
         Migration { cluster: self, slot, source, target }

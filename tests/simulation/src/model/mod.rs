@@ -146,8 +146,9 @@ impl Server {
             ([b"ROLE"], Role::Master) => {
                 Reply::Array(vec![Reply::text("master"), Reply::Int(0), words(&[])])
             }
-            ([b"ROLE"], Role::Replica { of, .. }) => {
-                let (role, master) = (Reply::text("slave"), Reply::text(host_name(of)));
+            ([b"ROLE"], Role::Replica { .. }) => {
+                // Of all host names for its master, the one most easily misread.
+                let (role, master) = (Reply::text("slave"), Reply::text("master"));
                 let state = Reply::text("connected");
                 Reply::Array(vec![role, master, Reply::Int(PORT), state, Reply::Int(0)])
             }
