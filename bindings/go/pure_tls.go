@@ -36,17 +36,20 @@ func (o *tlsOptions) secure(socket net.Conn, host string) (net.Conn, error) {
 
 // config reads the files each time, so a new connection gets renewed certificates.
 func (o *tlsOptions) config(host string) (*tls.Config, error) {
-	config := &tls.Config{ServerName: cmp.Or(o.serverName, host), InsecureSkipVerify: o.insecure}
+	config := &tls.Config{ServerName: cmp.Or(o.serverName, host), InsecureSkipVerify: true}
+	var roots *x509.CertPool // Nil is the system's.
 	if o.ca != "" {
 		content, err := os.ReadFile(o.ca)
-		roots := x509.NewCertPool()
+		roots = x509.NewCertPool()
 		if err == nil && !roots.AppendCertsFromPEM(content) {
 			err = errors.New("it has no certificate in PEM format")
 		}
 		if err != nil {
 			return nil, fmt.Errorf("tls_ca=%q cannot be used: %w", o.ca, err)
 		}
-		config.InsecureSkipVerify = true // Only the built-in check, which this one replaces.
+	}
+	if !o.insecure {
+		// It replaces the built-in check, which blames an untrusted certificate's names first.
 		config.VerifyConnection = func(state tls.ConnectionState) error {
 			return verify(state.PeerCertificates, roots, config.ServerName)
 		}
@@ -73,7 +76,7 @@ func verify(presented []*x509.Certificate, roots *x509.CertPool, name string) er
 		others.AddCert(certificate)
 	}
 	chains, err := own.Verify(x509.VerifyOptions{Roots: roots, Intermediates: others})
-	if err != nil || len(chains[0]) == 1 && isNameless(own) {
+	if err != nil || roots != nil && len(chains[0]) == 1 && isNameless(own) {
 		return err
 	}
 	return own.VerifyHostname(name)
