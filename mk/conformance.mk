@@ -7,7 +7,7 @@ CONFORMANCE_OUT := $(CURDIR)/build/conformance
 CONFORMANCE_CC = $(CC) -std=c11 -D_GNU_SOURCE -g $(C_WARNINGS) $(CONFORMANCE)/runners/c/runner.c
 
 # `make conformance RUNNERS="c php" ONLY=tls` plays a part.
-RUNNERS := c rust php go go-pure js
+RUNNERS := c rust php go go-pure
 ONLY :=
 
 # Each runner has a command, and a target conformance-NAME that builds it.

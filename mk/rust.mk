@@ -67,7 +67,7 @@ test-servers: setup
 
 test-on-%: build/servers/%/server
 	$< --version
-	REDIS_SERVER="$(CURDIR)/$<" $(MAKE) test-rust test-cli
+	REDIS_SERVER="$(CURDIR)/$<" $(MAKE) test-rust test-cli conformance RUNNERS=rust
 
 # It has neither Sentinel nor Redis's configuration, so it has tests of its own.
 test-kvrocks: build/servers/kvrocks-2.14/server
