@@ -6,7 +6,8 @@ PHP_FRAMEWORKS := php-laravel-framework php-predis php-psr-log \
 	$(addprefix php-symfony-,framework-bundle lock messenger semaphore yaml)
 TEST_PACKAGES += composer git php-cli php-fpm phpunit valgrind $(PHP_EXTENSIONS:%=php-%) $(PHP_FRAMEWORKS)
 PHP_TYPES := Psr $(addprefix Illuminate/,Cache Contracts Foundation/Application.php Queue Redis Support) \
-	$(addprefix Symfony/Component/,Console/Command DependencyInjection HttpKernel/Bundle Lock Semaphore)
+	$(addprefix Symfony/Component/,Console/Command DependencyInjection EventDispatcher Messenger \
+	HttpKernel/Bundle Lock Semaphore)
 
 .PHONY: yii symfony-tests test-php-8.4
 
@@ -14,6 +15,7 @@ PHP_TYPES := Psr $(addprefix Illuminate/,Cache Contracts Foundation/Application.
 yii_folder = $(or $($(1)),$(realpath build/php/vendor/yiisoft/$(2)))
 export YII2_PATH := $(call yii_folder,YII2_PATH,yii2)
 export YII2_REDIS_PATH := $(call yii_folder,YII2_REDIS_PATH,yii2-redis)
+export YII2_QUEUE_PATH := $(call yii_folder,YII2_QUEUE_PATH,yii2-queue)
 export YII3_MUTEX_PATH := $(call yii_folder,YII3_MUTEX_PATH,mutex)
 HAVE_YII = $(and $(YII2_PATH),$(YII2_REDIS_PATH),$(YII3_MUTEX_PATH))
 

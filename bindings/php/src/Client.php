@@ -226,7 +226,7 @@ final class Client implements ClientInterface
 
     /**
      * Does what the end of a request does, for all clients: releases every lock
-     * that is not detached, and stops all renewals. Call it between a worker's jobs.
+     * that is not detached, and stops all renewals. A Scope does so for one job's locks.
      */
     public static function releaseAll(): void
     {

@@ -32,7 +32,7 @@ class Handle
     private const SLICE_MS = 25;
 
     /** How many handles this request has made. */
-    public static int $made = 0;
+    private static int $made = 0;
     /** @var array<string, ?self> An empty one for each destructor, since making a cell costs as much as a call. */
     private static array $spares = [];
     private static ?self $error = null;

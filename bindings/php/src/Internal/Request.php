@@ -88,7 +88,9 @@ final class Request
         if (count(self::$handles) >= self::$nextSweep) {
             self::sweep();
         }
-        return new LockHandle();
+        $lock = new LockHandle();
+        Coroutine::current()->own($lock);
+        return $lock;
     }
 
     /**
@@ -118,19 +120,25 @@ final class Request
         self::$nextSweep = self::FIRST_SWEEP + 2 * count(self::$handles);
     }
 
-    /** @param int $since What Handle::$made was; older locks are left alone. */
-    public static function releaseAll(int $since = 0): void
+    public static function releaseAll(): void
     {
-        self::settle($since);
+        self::release(self::$handles);
         self::sweep();
+    }
+
+    /** @param array<Handle> $handles */
+    public static function release(array $handles): void
+    {
+        self::settle($handles);
         self::$observer?->deliver();
     }
 
-    private static function settle(int $since): void
+    /** @param array<Handle> $handles */
+    private static function settle(array $handles): void
     {
         $locks = [];
-        foreach (self::$handles as $handle) {
-            if ($handle instanceof LockHandle && $handle->given && $handle->serial >= $since) {
+        foreach ($handles as $handle) {
+            if ($handle instanceof LockHandle && $handle->given) {
                 $locks[] = $handle;
             }
         }
@@ -179,7 +187,7 @@ final class Request
     public function stream_close(): void
     {
         self::$observer = null;
-        self::settle(0);
+        self::settle(self::$handles);
         foreach (self::$handles as $handle) {
             if (!$handle instanceof ClientHandle) {
                 $handle->free();

@@ -13,8 +13,7 @@ use Illuminate\Queue\Events\JobProcessed;
 use Illuminate\Queue\Events\JobProcessing;
 use Illuminate\Queue\Jobs\SyncJob;
 use Illuminate\Support\ServiceProvider;
-use Redlock\Internal\Handle;
-use Redlock\Internal\Request;
+use Redlock\Scope;
 
 /** Adds the cache driver `redlock`, and does after each job of a worker what the end of a request does. */
 final class RedlockServiceProvider extends ServiceProvider
@@ -34,8 +33,8 @@ final class RedlockServiceProvider extends ServiceProvider
     private const JOB_ENDS = [JobProcessed::class, JobExceptionOccurred::class, 'Illuminate\Queue\Events\JobTimedOut'];
     private const OCTANE = 0;
 
-    /** @var array<int, int> The first lock of each job under way. Earlier ones belong to whoever runs the worker. */
-    private array $firstLocks = [];
+    /** @var array<int, Scope> Of each job under way. Earlier locks belong to whoever runs the worker. */
+    private array $scopes = [];
 
     public function register(): void
     {
@@ -67,15 +66,13 @@ final class RedlockServiceProvider extends ServiceProvider
 
     private function begin(int $job): void
     {
-        $this->firstLocks[$job] = Handle::$made;
+        $this->scopes[$job] = Scope::begin();
     }
 
     private function end(int $job): void
     {
-        $firstLock = $this->firstLocks[$job] ?? null;
-        unset($this->firstLocks[$job]);
-        if ($firstLock !== null) {
-            Request::releaseAll($firstLock);
-        }
+        $scope = $this->scopes[$job] ?? null;
+        unset($this->scopes[$job]);
+        $scope?->end();
     }
 }

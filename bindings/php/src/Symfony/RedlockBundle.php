@@ -19,6 +19,7 @@ final class RedlockBundle extends Bundle implements CompilerPassInterface
     public function build(ContainerBuilder $container): void
     {
         $container->addCompilerPass($this);
+        $container->register(MessengerSubscriber::class)->addTag('kernel.event_subscriber');
     }
 
     /** @internal A DSN may come from the environment, so only the factory can tell whose it is. */

@@ -11,6 +11,7 @@ final class Apps
 {
     private const PROOFS = [
         'YII2_PATH' => 'Yii.php',
+        'YII2_QUEUE_PATH' => 'src/Queue.php',
         'YII2_REDIS_PATH' => 'src/Mutex.php',
         'YII3_MUTEX_PATH' => 'src/Mutex.php',
     ];

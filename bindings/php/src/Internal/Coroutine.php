@@ -1,0 +1,62 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Redlock\Internal;
+
+use Fiber;
+use Revolt\EventLoop as Revolt;
+use Revolt\EventLoop\FiberLocal;
+use Swoole\Coroutine as Swoole;
+use WeakMap;
+use WeakReference;
+
+/**
+ * What belongs to one of a request's lines of work: a Swoole coroutine, a Fiber, or the main program.
+ *
+ * @internal
+ */
+final class Coroutine
+{
+    private static int $made = 0;
+    private static ?self $main = null;
+    /** @var ?WeakMap<object, self> By Fiber, or by Swoole's context. */
+    private static ?WeakMap $others = null;
+    /** @var ?FiberLocal<self> */
+    private static ?FiberLocal $ofRevolt = null;
+
+    /** No other coroutine of this request ever has it. */
+    public readonly int $id;
+    /** @var array<int, WeakReference<WeakMap<LockHandle, true>>> The locks of each open scope. */
+    public array $scopes = [];
+
+    private function __construct()
+    {
+        $this->id = self::$made++;
+    }
+
+    public static function current(): self
+    {
+        // Swoole warns while it destroys a context. Its destructors then count as the main program's.
+        $context = class_exists(Swoole::class, false) ? @Swoole::getContext() : null;
+        $key = $context ?? Fiber::getCurrent();
+        if ($key === null) {
+            return self::$main ??= new self();
+        }
+        /** @var WeakMap<object, self> $others */
+        $others = self::$others ??= new WeakMap();
+        if ($context === null && !isset($others[$key]) && class_exists(Revolt::class, false)) {
+            // Revolt runs one callback after another in the same Fiber.
+            return (self::$ofRevolt ??= new FiberLocal(static fn (): self => new self()))->get();
+        }
+        return $others[$key] ??= new self();
+    }
+
+    /** Puts a new lock in each of its open scopes. */
+    public function own(LockHandle $lock): void
+    {
+        foreach ($this->scopes as $locks) {
+            $locks->get()?->offsetSet($lock, true);
+        }
+    }
+}
