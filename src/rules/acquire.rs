@@ -5,22 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::claim::Claim;
-use super::claim::bid::{Answer, Bid, Queued};
+use super::claim::bid::{Answer, Bid};
 use super::claim::release::release;
 use super::claim::state::{Event, Phase};
 use super::claim::terms::Terms;
 use super::context::Context;
 use super::keys::Keys;
+use super::standing::Standing;
 use super::votes::Votes;
-use super::waiters::{Cue, LAST, RECHECK, Waiter};
-use super::want::{Mode, Ttl, millis, validity};
+use super::waiters::{Cue, LAST, Waiter};
+use super::want::{Ttl, millis, validity};
 use crate::error::{Error, ErrorKind, Outlook, Result, quoted};
 use crate::host::Moment;
 
-/// A foreign holder's release wakes nobody, so its waiters ask more often, and the
-/// first more often still where such holders are expected.
-const FOREIGN_RECHECK: Duration = Duration::from_millis(100);
-const MIXED_RECHECK: Duration = Duration::from_millis(10);
 /// How long past the end of a wait its last request, or leaving the queue, may take.
 const GRACE: Duration = Duration::from_millis(250);
 /// A waiter sits out a failure this long, which covers a default failover.
@@ -72,30 +69,18 @@ impl Deadlines {
     }
 }
 
-/// What each bid asks for.
-#[derive(Clone, Copy)]
-pub struct Goal<'a> {
-    /// An error ends the wait.
-    pub ttl: &'a (dyn Fn() -> Result<Ttl> + Sync),
-    pub at_least: Duration,
-    pub fence: bool,
-    pub time: Deadlines,
-}
-
-/// Where a waiter last stood in the queue.
-#[derive(Clone, Copy)]
-struct Standing {
-    rank: u64,
-    since: Moment,
-    heard: bool,
-}
+/// The ttl of the next bid. An error ends the wait.
+pub type NextTtl<'a> = &'a (dyn Fn() -> Result<Ttl> + Sync);
 
 /// One caller's attempts at one name.
 pub struct Attempts<'a> {
     context: &'a Arc<Context>,
-    goal: Goal<'a>,
+    ttl: NextTtl<'a>,
+    time: Deadlines,
     claim: Arc<Claim>,
     waiter: Option<Waiter<'a>>,
+    /// A release may grant it the lock.
+    takes_hand_over: bool,
     standing: Option<Standing>,
     /// Its last attempt found Redis away.
     failing: bool,
@@ -108,25 +93,42 @@ impl<'a> Attempts<'a> {
         keys: &'a Arc<Keys>,
         mut terms: Terms,
         id: Vec<u8>,
-        goal: Goal<'a>,
+        ttl: NextTtl<'a>,
+        time: Deadlines,
     ) -> Self {
         let (now, settings) = (context.host.now(), &context.settings);
         // An upgrade goes before everyone, since they all wait for its share.
         let ticket = if terms.upgrade.is_some() { 0 } else { LAST };
         let waiter =
-            (goal.time.wait_until > now).then(|| Waiter::new(&context.waiters, keys, ticket, now));
+            (time.wait_until > now).then(|| Waiter::new(&context.waiters, keys, ticket, now));
         terms.waiter = waiter.as_ref().map_or(0, |waiter| waiter.number);
-        // Another client's release can neither fence, nor check a restart, nor reach replicas.
-        terms.hand_over = waiter.is_some()
-            && terms.mode == Mode::Exclusive
-            && terms.upgrade.is_none()
-            && terms.token.as_ref().is_none_or(|token| *token == id)
-            && !goal.fence
-            && (settings.nodes, settings.replicas, settings.restart_guard) == (1, 0, None)
-            && !settings.mixed
-            && (goal.ttl)().is_ok_and(|ttl| HANDED_TTLS.contains(&ttl.get().max(goal.at_least)));
-        let claim = Claim::new(context, terms, id);
-        Self { context, goal, claim, waiter, standing: None, failing: false, splits: 0 }
+        // A release can neither check a restart, nor reach replicas or other nodes, nor leave a gap.
+        let release_can_vouch = (settings.nodes, settings.replicas, settings.restart_guard)
+            == (1, 0, None)
+            && !settings.mixed;
+        let may_be_handed = waiter.is_some() && release_can_vouch && terms.fits_in_entry(&id);
+        let handed_ttl = ttl().ok().filter(|it| may_be_handed && HANDED_TTLS.contains(&it.get()));
+        // Under Sentinel only its own client's release will do, whose reply is checked.
+        terms.hand_over = handed_ttl.filter(|_| !settings.sentinel);
+        let this = Self {
+            context,
+            ttl,
+            time,
+            claim: Claim::new(context, terms, id),
+            waiter,
+            takes_hand_over: handed_ttl.is_some(),
+            standing: None,
+            failing: false,
+            splits: 0,
+        };
+        this.expect_hand_over(&this.claim, now);
+        this
+    }
+
+    fn expect_hand_over(&self, claim: &Claim, now: Moment) {
+        if let Some(waiter) = self.waiter.as_ref().filter(|_| self.takes_hand_over) {
+            waiter.expect_hand_over(&claim.id, now);
+        }
     }
 
     /// Whether its id may be used again: nothing that would undo a grant can still arrive.
@@ -162,7 +164,7 @@ impl<'a> Attempts<'a> {
     }
 
     async fn keep_trying(&mut self) -> Result<Grant> {
-        let (context, time) = (self.context, self.goal.time);
+        let (context, time) = (self.context, self.time);
         let mut cue = Cue::Check;
         loop {
             let permit = match cue {
@@ -211,7 +213,7 @@ impl<'a> Attempts<'a> {
     /// The grant that a release made, unless asking again would gain half of the ttl.
     fn handed(&self, cue: Cue) -> Option<Grant> {
         let Cue::Handed { since } = cue else { return None };
-        let (ttl, now) = ((self.goal.ttl)().ok()?, self.context.host.now());
+        let (ttl, now) = ((self.ttl)().ok()?, self.context.host.now());
         (now < since + ttl.get() / 2).then(|| {
             self.claim.record(Event::Granted { at: now });
             let valid_until = since + validity(ttl.get());
@@ -251,29 +253,31 @@ impl<'a> Attempts<'a> {
 
     fn bid(&self, ttl: Ttl, now: Moment, cue: Cue) -> Bid {
         // Only a waiter that may be next asks: one that froze after asking costs its ttl.
-        let hand_over =
-            self.claim.terms.hand_over && (cue != Cue::Check || self.standing.is_none());
+        let is_news = cue != Cue::Check || self.standing.is_none();
+        let hand_over = is_news && self.claim.terms.hand_over.is_some();
+        let may_rest =
+            !is_news && self.standing.is_some_and(|it| it.may_rest(&self.context.settings, now));
         Bid {
-            ttl: ttl.get().max(self.goal.at_least),
-            fence: self.goal.fence,
-            place: self.waiter.as_ref().map(|waiter| waiter.place(now, hand_over)),
+            ttl: ttl.get(),
+            place: self.waiter.as_ref().map(|waiter| waiter.place(now, hand_over, may_rest)),
             splits: self.splits,
-            deadline: (now + self.context.settings.timeout).min(self.goal.time.end),
+            deadline: (now + self.context.settings.timeout).min(self.time.end),
         }
     }
 
     async fn attempt(&mut self, cue: Cue) -> Result<Grant> {
-        let (context, time) = (self.context, self.goal.time);
+        let (context, time) = (self.context, self.time);
         if context.settings.nodes > 1 {
             context.quorum.survey(time.request(context)).await?;
         }
         let mut rebids = 0;
-        let (ttl, votes) = loop {
+        let (ttl, bid, votes) = loop {
             // In this order, an upgrade asks for no less than its share has left.
-            let (sent, ttl) = (context.host.now(), (self.goal.ttl)()?);
-            let votes = self.bid(ttl, sent, cue).send(&self.claim).await;
+            let (sent, ttl) = (context.host.now(), (self.ttl)()?);
+            let bid = self.bid(ttl, sent, cue);
+            let votes = bid.send(&self.claim).await;
             if !votes.carried() {
-                break (ttl, votes);
+                break (ttl, bid, votes);
             }
             // After a failover or a stall, a repeat starts the ttl afresh.
             let now = context.host.now();
@@ -282,7 +286,7 @@ impl<'a> Attempts<'a> {
             }
             rebids += 1;
         };
-        let error = self.refusal(ttl, &votes);
+        let error = self.refusal(bid, &votes);
         if self.waiter.is_some() && self.claim.was_granted() {
             self.step_back(Some(ttl)).await?;
         }
@@ -304,7 +308,7 @@ impl<'a> Attempts<'a> {
         Ok(Grant { claim: self.claim.clone(), ttl, valid_until, fence: fences.max().unwrap_or(0) })
     }
 
-    fn refusal(&mut self, ttl: Ttl, votes: &Votes<Answer>) -> Error {
+    fn refusal(&mut self, bid: Bid, votes: &Votes<Answer>) -> Error {
         let name = self.claim.name();
         let count = |kind: fn(&&Answer) -> bool| votes.answers.iter().filter(kind).count();
         if count(|it| matches!(it, Answer::Gone)) > self.context.settings.nodes - votes.majority() {
@@ -320,63 +324,43 @@ impl<'a> Attempts<'a> {
             return votes.error();
         }
         let error = Error::busy(name);
-        self.note_place(ttl, &votes.answers);
+        self.note_place(bid, &votes.answers);
         error
     }
 
     /// Learns this waiter's place, and plans when to ask again.
-    fn note_place(&mut self, ttl: Ttl, answers: &[Answer]) {
+    fn note_place(&mut self, bid: Bid, answers: &[Answer]) {
         let Some(waiter) = &self.waiter else { return };
-        let now = self.context.host.now();
-        let places = answers.iter().filter_map(|answer| match answer {
+        let (now, settings) = (self.context.host.now(), &self.context.settings);
+        let places = Vec::from_iter(answers.iter().filter_map(|answer| match answer {
             Answer::Queued(place) => Some(place),
             _ => None,
-        });
-        let rank = places.clone().map(|place| place.rank).min().unwrap_or(0);
-        let since = self.standing.filter(|last| last.rank == rank).map_or(now, |last| last.since);
-        let heard = places.clone().all(|place| place.heard);
-        let before = self.standing.replace(Standing { rank, since, heard });
-        let pauses = places.clone().map(|place| self.pause(place, now - since));
-        waiter.check_at(now + pauses.min().unwrap_or(FOREIGN_RECHECK));
+        }));
+        let standing = Standing::new(self.standing, &places, now);
+        let before = self.standing.replace(standing);
+        let said_resting = bid.place.is_some_and(|place| place.resting);
+        waiter.check_at(now + standing.pause(&places, said_resting, settings, now));
 
         // One ticket for all nodes gives them one order, which ends split votes.
-        let Some(ticket) = places.clone().map(|place| place.ticket).max() else { return };
-        if before.is_some() && places.clone().all(|place| place.added) {
+        let Some(ticket) = places.iter().map(|place| place.ticket).max() else { return };
+        if before.is_some() && places.iter().all(|place| place.added) {
             waiter.recall_others();
         }
         waiter.note_queued(ticket, || {
-            let ttl = format!("{} ", millis(ttl.get().max(self.goal.at_least)));
-            self.claim.terms.hand_over.then(|| [ttl.into_bytes(), self.claim.entry()].concat())
+            [format!("{} ", millis(bid.ttl)).into_bytes(), self.claim.entry()].concat()
         });
-        if places.clone().any(|place| place.ticket != ticket) {
+        if places.iter().any(|place| place.ticket != ticket) {
             self.context.waiters.wake(waiter.number, Cue::Check);
         }
     }
 
-    /// How long to leave a node alone, when the queue has not moved for `still`.
-    fn pause(&self, place: &Queued, still: Duration) -> Duration {
-        if !place.rest.is_zero() {
-            return place.rest;
-        }
-        let mut pause = match place.ours {
-            true => RECHECK,
-            false if self.context.settings.mixed && place.rank == 0 => MIXED_RECHECK,
-            false => FOREIGN_RECHECK,
-        };
-        if !place.heard {
-            // Polling: quick near the front of a queue that moves, slow while it stands.
-            pause = pause.min((still / 2).max(Duration::from_millis(place.rank.max(5))));
-        }
-        place.opens_in.map_or(pause, |expiry| pause.min(expiry + Duration::from_millis(1)))
-    }
-
     /// Gives back the grants of a minority of nodes. With a ttl, it keeps its place.
     async fn step_back(&mut self, queue_for: Option<Ttl>) -> Result<()> {
-        self.waiter.iter().for_each(Waiter::refuse_hand_over);
         let (next, now) = (self.claim.successor()?, self.context.host.now());
+        self.expect_hand_over(&next, now);
         let successor = queue_for.map(|ttl| (next.clone(), self.bid(ttl, now, Cue::Check)));
         // What this fails to release goes to the janitor with the old claim.
-        let _ = release(&self.claim, self.goal.time.request(self.context), successor).await;
+        let _ = release(&self.claim, self.time.request(self.context), successor).await;
         (self.claim, self.splits) = (next, self.splits.saturating_add(1));
         Ok(())
     }

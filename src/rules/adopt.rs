@@ -28,6 +28,8 @@ const MIN_RENEWAL: Duration = Duration::from_secs(1);
 struct Found {
     id: Vec<u8>,
     left: Duration,
+    /// For how long a release must leave it in place.
+    at_least: Duration,
     shared: bool,
     share: Share,
     label: Option<Vec<u8>>,
@@ -40,6 +42,7 @@ impl Found {
             "found" => Ok(Some(Self {
                 id: reply.get("id")?,
                 left: Duration::from_millis(reply.get("left")?),
+                at_least: Duration::from_millis(reply.get("at_least")?),
                 shared: reply.get("shared")?,
                 share: Share {
                     limit: reply.get("limit")?,
@@ -78,9 +81,11 @@ impl Found {
         context: &Arc<Context>,
         keys: Arc<Keys>,
         token: &[u8],
+        unattended: bool,
         sent: Moment,
     ) -> Result<(Grant, Option<Arc<Claim>>)> {
-        let (Self { id, left, shared, share, label, mark }, settings) = (self, &context.settings);
+        let Self { id, left, at_least, shared, share, label, mark } = self;
+        let settings = &context.settings;
         let valid_until = sent + validity(left.min(settings.restart_guard.unwrap_or(left)));
         if valid_until <= context.host.now() {
             return Err(lost(&keys));
@@ -88,7 +93,12 @@ impl Found {
 
         let mode = if shared { Mode::Shared(share) } else { Mode::Exclusive };
         let label = label.map(|label| percent_decode(&label).collect());
-        let claim = Claim::new(context, Terms::new(keys, mode, Some(token), label), id);
+        let terms =
+            Terms { adopted: true, unattended, ..Terms::new(keys, mode, Some(token), label) };
+        let claim = Claim::new(context, terms, id);
+        if !at_least.is_zero() {
+            claim.record(Event::Promised { until: context.host.now() + at_least });
+        }
         let ttl = Ttl::nearest(left.max(MIN_RENEWAL), settings);
         // Those that were slow to answer may have it too.
         claim.assume_everywhere(ttl.get());
@@ -109,12 +119,15 @@ pub async fn adopt(
     context: &Arc<Context>,
     keys: &Arc<Keys>,
     token: Vec<u8>,
+    unattended: bool,
 ) -> Result<Offer<(Grant, Option<Arc<Claim>>)>> {
     let deadline = context.deadline();
     context.quorum.survey(deadline).await?;
     let command = (script::ADOPT.on(keys, Upto::Notes))
         .with("id", context.new_id()?)
         .with("token", &token)
+        .with("adopter", &context.origin)
+        .with_flag("unattended", unattended)
         .with("longest", millis(MAX_TTL))
         .with_any("guard", context.restart_guard())
         .replicate_if(|reply| outcome(reply) == "found");
@@ -135,7 +148,7 @@ pub async fn adopt(
     let found = found.ok_or_else(|| lost(keys))?;
     let (context, keys) = (context.clone(), keys.clone());
     // A claim releases its lock when it is dropped, so there is none until the caller has it.
-    Ok(Offer::new(move || found.claim(&context, keys, &token, sent)))
+    Ok(Offer::new(move || found.claim(&context, keys, &token, unattended, sent)))
 }
 
 fn lost(keys: &Keys) -> Error {

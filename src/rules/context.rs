@@ -31,7 +31,7 @@ pub struct Context {
     pub scripts_work: AtomicBool,
     contended: [AtomicBool; 256],
     /// `pid@host`, the end of every id.
-    origin: String,
+    pub origin: String,
 }
 
 /// A holder as ids name it.
@@ -51,7 +51,7 @@ impl Context {
         Ok(Self {
             quorum: Arc::new(Quorum::new(host.clone(), nodes, monitor.clone())),
             janitor: Arc::new(Janitor::new(host.clone(), settings.timeout)),
-            waiters: Arc::new(Waiters::new(host.clone())?),
+            waiters: Arc::new(Waiters::new(host.clone(), !settings.sentinel)?),
             bid_permits: Semaphore::new(MAX_BIDS),
             scripts_work: AtomicBool::new(false),
             contended: [const { AtomicBool::new(false) }; 256],

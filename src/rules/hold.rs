@@ -91,11 +91,11 @@ impl Hold {
         options: &Options,
     ) -> Result<impl Future<Output = Result<Offer<Self>>> + Send + use<>> {
         check_token(token)?;
-        let renew_for = renewal_after_adoption(options)?;
+        let (renew_for, unattended) = (renewal_after_adoption(options)?, options.unattended);
         let (context, token) = (locker.context.clone(), token.to_vec());
         let keys = Arc::new(Keys::new(&context.settings.prefix, name)?);
         Ok(async move {
-            let offer = context.monitor.count(adopt(&context, &keys, token).await)?;
+            let offer = context.monitor.count(adopt(&context, &keys, token, unattended).await)?;
             Ok(offer.map(move |(grant, upgrade)| {
                 let mut hold = Self::new(&context, keys, grant.claim.terms.label.clone());
                 let handle = Handle::adopted(grant, upgrade);

@@ -119,29 +119,29 @@ fn time(millis: i64) -> Option<Duration> {
 }
 
 fn holders(reply: &Fields) -> Result<impl Iterator<Item = Holder> + use<>> {
-    let rows: Vec<(Vec<u8>, i64, Label, Option<i64>)> = reply.get("holders")?;
-    Ok(rows.into_iter().filter_map(|(origin, left, encoded, held)| {
+    type Row = (Vec<u8>, i64, Label, Option<i64>, u32, String);
+    let rows: Vec<Row> = reply.get("holders")?;
+    Ok(rows.into_iter().filter_map(|(origin, left, encoded, held, permits, state)| {
         let ((pid, host), ttl) = (process(&origin)?, time(left).unwrap_or_default());
-        Some(Holder {
-            host,
-            pid,
-            ttl,
-            label: label(encoded),
-            held: held.and_then(time),
-            permits: 1,
-            state: HolderState::Holding,
-        })
+        let state = match &*state {
+            "reserved" => HolderState::Reserved,
+            "unattended" => HolderState::Unattended,
+            "at_least" => HolderState::AtLeast,
+            _ => HolderState::Holding,
+        };
+        let (label, held) = (label(encoded), held.and_then(time));
+        Some(Holder { host, pid, ttl, label, held, permits, state })
     }))
 }
 
 fn queue(reply: &Fields) -> Result<Vec<Waiter>> {
-    let rows: Vec<(Vec<u8>, String, Label)> = reply.get("queue")?;
-    let waiter = |(origin, mode, encoded): (Vec<u8>, String, Label)| {
+    type Row = (Vec<u8>, String, Label, Option<i64>);
+    let waiter = |(origin, mode, encoded, waited): Row| {
         let (pid, host) = process(&origin)?;
         let mode = if mode == "x" { Kind::Exclusive } else { Kind::Shared };
-        Some(Waiter { host, pid, label: label(encoded), mode, waited: None })
+        Some(Waiter { host, pid, label: label(encoded), mode, waited: waited.and_then(time) })
     };
-    Ok(rows.into_iter().filter_map(waiter).collect())
+    Ok(reply.get::<Vec<Row>>("queue")?.into_iter().filter_map(waiter).collect())
 }
 
 /// One node's view. Very many holders come in pages, so that no script takes long.

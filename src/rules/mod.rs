@@ -23,6 +23,8 @@ mod adopt;
 
 mod acquire;
 
+mod standing;
+
 mod claim;
 
 mod context;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use futures_util::future::{Either, FutureExt, join_all, select};
 
-use super::acquire::{Attempts, Deadlines, Goal};
+use super::acquire::{Attempts, Deadlines};
 use super::claim::terms::Terms;
 use super::keys::Keys;
 use super::lease::handle::Handle;
@@ -127,10 +127,14 @@ impl Names<'_> {
             _ => context.new_id()?,
         };
         let token = token.filter(|_| want.mode == Mode::Exclusive);
-        let terms = Terms::new(keys.clone(), want.mode, token, want.label.clone());
+        let terms = Terms {
+            at_least: want.at_least,
+            fence: want.fence,
+            unattended: want.unattended,
+            ..Terms::new(keys.clone(), want.mode, token, want.label.clone())
+        };
         let ttl = || Ok(want.ttl);
-        let goal = Goal { ttl: &ttl, at_least: want.at_least, fence: want.fence, time: self.time };
-        let mut attempts = Attempts::new(context, keys, terms, id, goal);
+        let mut attempts = Attempts::new(context, keys, terms, id, &ttl, self.time);
         let grant = attempts.run().await;
         *fresh = *fresh || !attempts.left_no_trace();
         grant.map(Handle::new)

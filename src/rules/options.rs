@@ -19,6 +19,7 @@ pub struct Options {
     pub(super) token: Option<Vec<u8>>,
     pub(super) owner: Option<Vec<u8>>,
     pub(super) label: Option<Vec<u8>>,
+    pub(crate) unattended: bool,
     pub(super) also: Vec<Vec<u8>>,
 }
 
@@ -103,6 +104,15 @@ impl Options {
     /// client, the acquire succeeds at once, and the last release frees it.
     pub fn owner(self, owner: impl AsRef<[u8]>) -> Self {
         Self { owner: Some(owner.as_ref().to_vec()), ..self }
+    }
+
+    /// For the `redlock` command alone: it is not part of the API, and may change. Inspection
+    /// shows that no process keeps the lock. An adoption stays within the lock's ttl, and
+    /// honours its at-least time.
+    #[cfg(feature = "cli")]
+    #[doc(hidden)]
+    pub fn unattended(self) -> Self {
+        Self { unattended: true, ..self }
     }
 
     /// Adds a name. The acquire takes all of its names or none.

@@ -1,9 +1,12 @@
 //! The Lua scripts, and commands that call them.
 
+use std::time::Duration;
+
 use once_cell::race::OnceBox;
 use redis::{Arg, Cmd, ToRedisArgs, Value};
 
 use super::keys::{Keys, Upto};
+use super::want::millis;
 
 pub struct Script {
     /// Kept apart, so that the binary has each file once.
@@ -22,18 +25,18 @@ macro_rules! scripts {
 }
 
 scripts! {
-    ACQUIRE = "prelude", "lock", "fence", "restart", "waiter", "queue", "acquire";
-    UPGRADE = "prelude", "lock", "fence", "restart", "waiter", "queue", "upgrade";
-    RELEASE = "prelude", "lock", "waiter", "queue", "release";
+    ACQUIRE = "prelude", "notes", "lock", "fence", "restart", "waiter", "pulse", "queue", "acquire";
+    UPGRADE = "prelude", "notes", "lock", "fence", "restart", "waiter", "pulse", "queue", "upgrade";
+    RELEASE = "prelude", "notes", "lock", "waiter", "pulse", "queue", "release";
     RELEASE_PLAIN = "release_plain";
-    DOWNGRADE = "prelude", "lock", "waiter", "queue", "downgrade";
-    EXTEND = "prelude", "extend_plain", "lock", "extend";
-    SHORTEN = "prelude", "lock", "waiter", "queue", "shorten";
-    CHECK = "prelude", "lock", "check";
-    RAISE_FENCE = "prelude", "lock", "fence", "raise_fence";
-    ADOPT = "prelude", "lock", "restart", "adopt";
-    FORCE_RELEASE = "prelude", "lock", "waiter", "queue", "force_release";
-    INSPECT = "prelude", "inspect";
+    DOWNGRADE = "prelude", "notes", "lock", "waiter", "pulse", "queue", "downgrade";
+    EXTEND = "prelude", "extend_plain", "notes", "lock", "extend";
+    SHORTEN = "prelude", "notes", "lock", "waiter", "pulse", "queue", "shorten";
+    CHECK = "prelude", "notes", "lock", "check";
+    RAISE_FENCE = "prelude", "notes", "lock", "fence", "raise_fence";
+    ADOPT = "prelude", "notes", "lock", "restart", "adopt";
+    FORCE_RELEASE = "prelude", "notes", "lock", "waiter", "pulse", "queue", "force_release";
+    INSPECT = "prelude", "notes", "inspect";
 }
 
 impl Script {
@@ -86,6 +89,11 @@ impl Command {
     /// An argument that is only there or not.
     pub fn with_flag(self, name: &str, set: bool) -> Self {
         self.with_any(name, set.then_some(1))
+    }
+
+    /// A time that the script finds nil if it is zero.
+    pub fn with_span(self, name: &str, span: Duration) -> Self {
+        self.with_any(name, (!span.is_zero()).then(|| millis(span)))
     }
 
     pub fn replicate_if(self, test: fn(&Value) -> bool) -> Self {

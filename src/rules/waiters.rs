@@ -13,8 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::host::{Host, Moment, locked};
 use crate::routing::node::Listener;
 
-/// How often waiters ask again when nothing is expected to happen. The scripts'
-/// `PULSE_MS`, `RESERVE_MS` and `SOON_MS` rely on it.
+/// How often an attentive waiter asks again. The scripts' `RESERVE_MS` and `SOON_MS` rely on it.
 pub const RECHECK: Duration = Duration::from_millis(250);
 /// The first neglects its duty while its owner does not drive the call. The others stand in
 /// once it is this late, and those in a long line look less often.
@@ -41,21 +40,53 @@ pub enum Cue {
 type Position = (u64, u64);
 
 /// What others may tell a waiter, and know of it.
-struct Slot {
+struct Seat {
     ticket: u64,
     cue: Option<Cue>,
     notify: Arc<Notify>,
     attended: Moment,
-    /// Its ttl and entry, if a release may hand it the lock.
-    terms: Option<Vec<u8>>,
-    /// The one request that may do so, and when that was sent.
-    request: Option<(u64, Moment)>,
+    /// `None` unless a release may hand it the lock.
+    bequest: Option<Bequest>,
 }
 
-impl Slot {
+impl Seat {
     fn wake(&mut self, cue: Cue) {
         self.cue = self.cue.max(Some(cue));
         self.notify.notify_one();
+    }
+
+    /// Takes the news that `id` was handed the lock. Any doubt makes it a call to ask.
+    fn hand(&mut self, request: u64, id: &[u8]) {
+        let bequest = self.bequest.as_ref().filter(|bequest| bequest.id == id);
+        let since = bequest.and_then(|bequest| bequest.sent(request));
+        self.wake(since.map_or(Cue::Called, |since| Cue::Handed { since }));
+    }
+}
+
+/// What tells a hand-over to this waiter from any other, and when its lease began. Numbers
+/// alone would not do: the copies of a restored snapshot count alike.
+struct Bequest {
+    id: Vec<u8>,
+    /// Before request 0, with which it joined.
+    began: Moment,
+    /// The number of its latest request, and when that was sent.
+    latest: (u64, Moment),
+    /// Its ttl and entry, once it is in the queue.
+    terms: Option<Vec<u8>>,
+}
+
+impl Bequest {
+    /// Numbers a request that is sent `now`.
+    fn ask(&mut self, now: Moment) -> u64 {
+        self.latest = (self.latest.0 + 1, now);
+        self.latest.0
+    }
+
+    fn sent(&self, request: u64) -> Option<Moment> {
+        match request {
+            0 => Some(self.began),
+            _ => (request == self.latest.0).then_some(self.latest.1),
+        }
     }
 }
 
@@ -82,28 +113,28 @@ impl Line {
     }
 
     /// Wakes those whose tickets are below `front`, once.
-    fn wake_before(&mut self, front: u64, cue: Cue, slots: &mut Slots) {
+    fn wake_before(&mut self, front: u64, cue: Cue, seats: &mut Seats) {
         while let Some(&(_, number)) = self.queued.first().filter(|(ticket, _)| *ticket < front) {
             self.queued.pop_first();
-            slots.entry(number).and_modify(|slot| slot.wake(cue));
+            seats.entry(number).and_modify(|seat| seat.wake(cue));
         }
     }
 }
 
-type Slots = BTreeMap<u64, Slot>;
+type Seats = BTreeMap<u64, Seat>;
 
 #[derive(Default)]
-struct State {
-    lines: BTreeMap<Arc<Keys>, Line>,
-    slots: Slots,
-    /// Numbers waiters and requests.
-    serial: u64,
+struct Lines {
+    by_name: BTreeMap<Arc<Keys>, Line>,
+    seats: Seats,
+    last_number: u64,
 }
 
 /// A waiter of this client to which a release may hand the lock.
 pub struct Heir {
     number: u64,
     request: u64,
+    id: Vec<u8>,
     /// As release.lua takes it.
     pub argument: Vec<u8>,
 }
@@ -112,53 +143,52 @@ pub struct Waiters {
     /// Names this client in queue entries and in its channel.
     pub client: String,
     host: Arc<dyn Host>,
-    state: Mutex<State>,
+    /// If not, only its own releases hand over, and only their replies count as news of that.
+    believes_messages: bool,
+    lines: Mutex<Lines>,
 }
 
 impl Waiters {
-    pub fn new(host: Arc<dyn Host>) -> Result<Self> {
-        Ok(Self { client: format!("{:032x}", host.random()?), host, state: Mutex::default() })
+    pub fn new(host: Arc<dyn Host>, believes_messages: bool) -> Result<Self> {
+        let client = format!("{:032x}", host.random()?);
+        Ok(Self { client, host, believes_messages, lines: Mutex::default() })
     }
 
     pub fn wake(&self, number: u64, cue: Cue) {
-        locked(&self.state).slots.entry(number).and_modify(|slot| slot.wake(cue));
+        locked(&self.lines).seats.entry(number).and_modify(|seat| seat.wake(cue));
     }
 
     pub fn any_for(&self, keys: &Keys) -> bool {
-        locked(&self.state).lines.contains_key(keys)
+        locked(&self.lines).by_name.contains_key(keys)
     }
 
     /// Takes a reply's word on the ticket at the front of the queue. Waiters with lower
     /// ones have been let in or dropped, and need no message to learn of it.
     pub fn note_front(&self, keys: &Keys, front: u64) {
-        let State { lines, slots, .. } = &mut *locked(&self.state);
+        let Lines { by_name: lines, seats, .. } = &mut *locked(&self.lines);
         if let Some(line) = lines.get_mut(keys) {
-            line.wake_before(front, Cue::Called, slots);
+            line.wake_before(front, Cue::Called, seats);
         }
     }
 
     /// Offers the lock to the first waiter, for a release that is about to be sent.
     pub fn heir(&self, keys: &Keys) -> Option<Heir> {
-        let State { lines, slots, serial } = &mut *locked(&self.state);
+        let Lines { by_name: lines, seats, .. } = &mut *locked(&self.lines);
         let &(_, number) = lines.get(keys)?.queued.first()?;
-        let (slot, now) = (slots.get_mut(&number)?, self.host.now());
-        let terms = slot.terms.as_ref().filter(|_| now < slot.attended + ATTENDED)?;
-        *serial += 1;
-        slot.request = Some((*serial, now));
-        let argument = [format!("{serial} ").as_bytes(), terms].concat();
-        Some(Heir { number, request: *serial, argument })
+        let (seat, now) = (seats.get_mut(&number)?, self.host.now());
+        let bequest = seat.bequest.as_mut().filter(|_| now < seat.attended + ATTENDED)?;
+        let terms = bequest.terms.clone()?;
+        let request = bequest.ask(now);
+        let argument = [format!("{request} ").into_bytes(), terms].concat();
+        Some(Heir { number, request, id: bequest.id.clone(), argument })
     }
 
     pub fn note_handed(&self, heir: &Heir) {
-        self.hand(heir.number, Some(heir.request));
+        self.hand(heir.number, heir.request, &heir.id);
     }
 
-    /// Only the latest request counts: the reply to it may be newer than an earlier grant.
-    fn hand(&self, number: u64, request: Option<u64>) {
-        locked(&self.state).slots.entry(number).and_modify(|slot| {
-            let latest = slot.request.filter(|&(latest, _)| Some(latest) == request);
-            slot.wake(latest.map_or(Cue::Called, |(_, since)| Cue::Handed { since }));
-        });
+    fn hand(&self, number: u64, request: u64, id: &[u8]) {
+        locked(&self.lines).seats.entry(number).and_modify(|seat| seat.hand(request, id));
     }
 }
 
@@ -167,18 +197,24 @@ impl Listener for Waiters {
         format!("redlock:{}", self.client)
     }
 
-    /// A message is a waiter's number, and then a request's if it was handed the lock.
+    /// A message is a waiter's number, and then a request's and an id if it was handed the lock.
     fn deliver(&self, message: &[u8]) {
-        let mut numbers = str::from_utf8(message).unwrap_or("").split(' ').map(str::parse);
-        if let Some(Ok(number)) = numbers.next() {
-            self.hand(number, numbers.next().and_then(|request| request.ok()));
+        let mut words = str::from_utf8(message).unwrap_or("").split(' ');
+        let mut next_number = || words.next()?.parse().ok();
+        let (Some(number), request) = (next_number(), next_number()) else { return };
+        match request.zip(words.next()) {
+            Some((request, id)) if self.believes_messages => {
+                self.hand(number, request, id.as_bytes())
+            }
+            Some(_) => {}
+            None => self.wake(number, Cue::Called),
         }
     }
 
     fn resync(&self) {
-        let State { lines, slots, .. } = &mut *locked(&self.state);
+        let Lines { by_name: lines, seats, .. } = &mut *locked(&self.lines);
         for first in lines.values().filter_map(Line::first) {
-            slots.entry(first).and_modify(|slot| slot.wake(Cue::Check));
+            seats.entry(first).and_modify(|seat| seat.wake(Cue::Check));
         }
     }
 }
@@ -189,8 +225,8 @@ pub struct Place {
     /// `None` is the end, and behind ticket `after`.
     pub ticket: Option<u64>,
     pub after: u64,
-    /// No other waiter of this client relies on it to ask again soon.
-    pub may_rest: bool,
+    /// It will not ask again soon, so it must be woken for less.
+    pub resting: bool,
     /// The number of this request, if the next release may hand it the lock.
     pub request: Option<u64>,
 }
@@ -206,88 +242,85 @@ pub struct Waiter<'a> {
 
 impl<'a> Waiter<'a> {
     pub fn new(waiters: &'a Waiters, keys: &'a Arc<Keys>, ticket: u64, now: Moment) -> Self {
-        let State { lines, slots, serial } = &mut *locked(&waiters.state);
-        *serial += 1;
-        let (number, notify) = (*serial, Arc::<Notify>::default());
-        let slot = Slot {
-            ticket,
-            cue: None,
-            notify: notify.clone(),
-            attended: now,
-            terms: None,
-            request: None,
-        };
-        slots.insert(number, slot);
+        let Lines { by_name: lines, seats, last_number } = &mut *locked(&waiters.lines);
+        *last_number += 1;
+        let (number, notify) = (*last_number, Arc::<Notify>::default());
+        let seat = Seat { ticket, cue: None, notify: notify.clone(), attended: now, bequest: None };
+        seats.insert(number, seat);
         let new_line = || Line { check_at: now + RECHECK, ..Line::default() };
         lines.entry(keys.clone()).or_insert_with(new_line).all.insert((ticket, number));
         Self { waiters, keys, number, notify, waiting_since: None }
     }
 
-    /// `work` gets the line, all slots, and whether this one is its first.
-    fn in_line<T>(&self, work: impl FnOnce(&mut Line, &mut Slots, bool) -> T) -> T {
-        let State { lines, slots, .. } = &mut *locked(&self.waiters.state);
+    /// `work` gets the line, all seats, and whether this one is its first.
+    fn in_line<T>(&self, work: impl FnOnce(&mut Line, &mut Seats, bool) -> T) -> T {
+        let Lines { by_name: lines, seats, .. } = &mut *locked(&self.waiters.lines);
         let line = lines.get_mut(self.keys).expect("a line lasts as long as its waiters");
         let first = line.first() == Some(self.number);
-        work(line, slots, first)
+        work(line, seats, first)
     }
 
-    fn me<'m>(&self, slots: &'m mut Slots) -> &'m mut Slot {
-        slots.get_mut(&self.number).expect("a waiter has a slot until it is dropped")
+    fn me<'m>(&self, seats: &'m mut Seats) -> &'m mut Seat {
+        seats.get_mut(&self.number).expect("a waiter has a seat until it is dropped")
+    }
+
+    /// From `now` on, a release may hand it the lock under `id`, and under no earlier one.
+    pub fn expect_hand_over(&self, id: &[u8], now: Moment) {
+        self.in_line(|_, seats, _| {
+            let me = self.me(seats);
+            me.bequest = Some(Bequest { id: id.into(), began: now, latest: (0, now), terms: None });
+            me.cue = me.cue.min(Some(Cue::Called));
+        });
     }
 
     /// For a request that is sent `now`. Whatever cue came before it is spent.
-    pub fn place(&self, now: Moment, ask_for_hand_over: bool) -> Place {
-        let State { lines, slots, serial } = &mut *locked(&self.waiters.state);
-        let (line, me) = (&lines[self.keys], self.me(slots));
-        *serial += 1;
-        (me.cue, me.request) = (None, ask_for_hand_over.then_some((*serial, now)));
-        Place {
-            ticket: Some(me.ticket).filter(|&ticket| ticket != LAST),
-            after: line.all.range(..(LAST, 0)).next_back().map_or(0, |&(ticket, _)| ticket),
-            may_rest: line.first() == Some(self.number),
-            request: ask_for_hand_over.then_some(*serial),
-        }
+    pub fn place(&self, now: Moment, ask_for_hand_over: bool, may_rest: bool) -> Place {
+        self.in_line(|line, seats, first| {
+            let me = self.me(seats);
+            me.cue = None;
+            Place {
+                ticket: Some(me.ticket).filter(|&ticket| ticket != LAST),
+                after: line.all.range(..(LAST, 0)).next_back().map_or(0, |&(ticket, _)| ticket),
+                // Only the first sets the line's timer.
+                resting: may_rest && first,
+                request: me.bequest.as_mut().filter(|_| ask_for_hand_over).map(|it| it.ask(now)),
+            }
+        })
     }
 
     /// Says that it is in the queue. `terms` let a release hand it the lock.
-    pub fn note_queued(&self, ticket: u64, terms: impl FnOnce() -> Option<Vec<u8>>) {
-        self.in_line(|line, slots, _| {
-            let me = self.me(slots);
+    pub fn note_queued(&self, ticket: u64, terms: impl FnOnce() -> Vec<u8>) {
+        self.in_line(|line, seats, _| {
+            let me = self.me(seats);
             if me.ticket == LAST {
                 line.all.remove(&(LAST, self.number));
                 line.all.insert((ticket, self.number));
                 me.ticket = ticket;
             }
-            me.terms = me.terms.take().or_else(terms);
+            if let Some(bequest) = &mut me.bequest {
+                bequest.terms.get_or_insert_with(terms);
+            }
             line.queued.insert((me.ticket, self.number));
-        });
-    }
-
-    /// For a waiter whose claim is given up: no grant to that id may pass for its successor's.
-    pub fn refuse_hand_over(&self) {
-        self.in_line(|_, slots, _| {
-            let me = self.me(slots);
-            (me.terms, me.request, me.cue) = (None, None, me.cue.min(Some(Cue::Called)));
         });
     }
 
     /// Sets the time of the next check. Others than the first can only advance it.
     pub fn check_at(&self, at: Moment) {
-        self.in_line(|line, slots, first| {
+        self.in_line(|line, seats, first| {
             if first || at < line.check_at {
                 line.check_at = at;
                 let other = line.first().filter(|_| !first);
-                other.inspect(|other| slots[other].notify.notify_one());
+                other.inspect(|other| seats[other].notify.notify_one());
             }
         });
     }
 
     /// Has the others ask again, if this is the first: what befell it has befallen them.
     pub fn recall_others(&self) {
-        self.in_line(|line, slots, first| {
+        self.in_line(|line, seats, first| {
             if first {
-                line.queued.remove(&(self.me(slots).ticket, self.number));
-                line.wake_before(LAST, Cue::Check, slots);
+                line.queued.remove(&(self.me(seats).ticket, self.number));
+                line.wake_before(LAST, Cue::Check, seats);
             }
         });
     }
@@ -315,8 +348,8 @@ impl<'a> Waiter<'a> {
         });
         loop {
             let (now, mut wake_at) = (host.now(), retry_at.min(deadline));
-            let step = self.in_line(|line, slots, first| {
-                let me = self.me(slots);
+            let step = self.in_line(|line, seats, first| {
+                let me = self.me(seats);
                 me.attended = now;
                 let hopeless =
                     |outage: &Outage| outage.latest >= outage.began.max(since) + patience;
@@ -353,8 +386,8 @@ impl<'a> Waiter<'a> {
 
 impl Drop for Waiter<'_> {
     fn drop(&mut self) {
-        let State { lines, slots, .. } = &mut *locked(&self.waiters.state);
-        let (Some(me), Some(line)) = (slots.remove(&self.number), lines.get_mut(self.keys)) else {
+        let Lines { by_name: lines, seats, .. } = &mut *locked(&self.waiters.lines);
+        let (Some(me), Some(line)) = (seats.remove(&self.number), lines.get_mut(self.keys)) else {
             return;
         };
         let was_first = line.first() == Some(self.number);
@@ -364,7 +397,7 @@ impl Drop for Waiter<'_> {
             Some(next) if was_first => {
                 // This one may have been resting.
                 line.check_at = line.check_at.min(self.waiters.host.now() + RECHECK);
-                slots[&next].notify.notify_one();
+                seats[&next].notify.notify_one();
             }
             Some(_) => {}
             None => drop(lines.remove(self.keys)),

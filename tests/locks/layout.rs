@@ -139,6 +139,8 @@ fn a_recorded_queue_with_flags_is_shown_and_handed_the_lock() {
     let mut subscription = connection.as_pubsub();
     subscription.subscribe(format!("redlock:{}", entry[1])).unwrap();
     assert!(client.force_release("armed", false).unwrap());
-    assert_eq!(subscription.get_message().unwrap().get_payload::<String>().unwrap(), "7 8");
+    // Release 1.1 reads the first two words.
+    let message: String = subscription.get_message().unwrap().get_payload().unwrap();
+    assert_eq!(message, format!("7 8 {}", entry[4]));
     assert_eq!(server.get("armed").unwrap(), entry[4].as_bytes());
 }

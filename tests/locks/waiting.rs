@@ -15,6 +15,11 @@ fn subscribed(server: &Server, clients: usize) {
     });
 }
 
+fn calls(server: &Server, command: &str) -> u32 {
+    let stats = server.info(&format!("cmdstat_{command}")).unwrap();
+    stats.split(['=', ',']).nth(1).unwrap().parse().unwrap()
+}
+
 /// Releases `holder`, and checks that each waiter in turn gets the lock.
 fn served_in_order(mut holder: Lock, waiters: Vec<JoinHandle<Result<Lock>>>) {
     for waiter in waiters {
@@ -37,15 +42,15 @@ fn waiters_are_served_in_order_across_clients_and_leave_no_keys() {
 }
 
 #[test]
-fn a_release_wakes_only_the_next_two_waiters_and_nobody_can_slip_in() {
+fn a_release_wakes_at_most_the_next_two_waiters_and_nobody_can_slip_in() {
     let (server, client) = start();
     let holder = take(&client, "a").unwrap();
     let waiters: Vec<_> =
         (0..3).map(|_| enqueue(&open(server.url()), "a", Options::new())).collect();
     holder.release().unwrap();
     busy(take(&client, "a"));
-    // One has the lock, and the other asks to be handed it next.
-    assert!(server.info("cmdstat_publish").unwrap().starts_with("calls=2,"));
+    // One has the lock, and the other asks to be handed it next, unless it has only just joined.
+    assert!((1..=2).contains(&calls(&server, "publish")));
     waiters.into_iter().for_each(|waiter| drop(outcome(waiter)));
 }
 
@@ -239,8 +244,9 @@ fn frozen_waiters_cost_a_few_reservations_in_all_and_come_back() {
     server.run(("CONFIG", "RESETSTAT"));
     holder.release().unwrap();
     let lock = outcome(live);
-    let wake_ups = server.info("cmdstat_publish").unwrap_or("calls=0,".into());
-    assert!((0..=4).any(|count| wake_ups.starts_with(&format!("calls={count},"))), "{wake_ups}");
+    // Three reservations for the frozen at most, and then the live one's, and its grant.
+    let reservations = calls(&server, "set");
+    assert!(reservations <= 5, "{reservations}");
     processes.iter_mut().for_each(Process::thaw);
     eventually("all wait again", || client.inspect("a").unwrap().waiters == 100);
     lock.release().unwrap();

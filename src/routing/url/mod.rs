@@ -172,6 +172,7 @@ impl Config {
     fn read_path(&mut self, path: &str, seen: &mut Vec<String>) -> Result<()> {
         let mut parts = path.split('/').map(str::trim).filter(|part| !part.is_empty());
         if let Scheme::Sentinel { master } = &mut self.scheme {
+            self.settings.sentinel = true;
             let name = parts.next().ok_or_else(|| {
                 bad("the master's name is missing, as in redis+sentinel://host:26379/mymaster")
             })?;

@@ -22,9 +22,8 @@ use crate::rules::want::millis;
 /// One acquire request.
 #[derive(Clone, Copy)]
 pub struct Bid {
-    /// For how long Redis is to keep the lock.
+    /// For how long the lease is to last.
     pub ttl: Duration,
-    pub fence: bool,
     /// `None` stays out of the queue.
     pub place: Option<Place>,
     /// How many of this caller's bids have won only a minority.
@@ -56,29 +55,32 @@ pub struct Queued {
     pub added: bool,
     /// The node sees this client's subscription.
     pub heard: bool,
-    /// It is so far back that it need not ask again for this long.
-    pub rest: Duration,
-    pub front: u64,
+    /// The lock stood idle until this request served the queue.
+    pub stalled: bool,
 }
 
 impl Answer {
     fn front(&self) -> Option<u64> {
         match self {
             Self::Granted { front, .. } => *front,
-            Self::Queued(queued) => Some(queued.front),
             _ => None,
         }
     }
 }
 
 impl Bid {
+    /// For how long Redis is to keep the lock.
+    pub fn key_ttl(self, claim: &Claim) -> Duration {
+        self.ttl.max(claim.terms.at_least)
+    }
+
     pub async fn send(self, claim: &Arc<Claim>) -> Votes<Answer> {
         let ask = |node| {
             let claim = claim.clone();
             async move {
                 claim.context.quorum.admit(node, self.deadline).await?;
                 let known = claim.state().is_on(node);
-                claim.record(Event::Reached { node, ttl: self.ttl });
+                claim.record(Event::Reached { node, ttl: self.key_ttl(&claim) });
                 let answer = self.send_to(node, &claim).await;
                 let left_nothing = match &answer {
                     Ok(Answer::Granted { .. }) => {
@@ -92,7 +94,7 @@ impl Bid {
                 claim.record(if left_nothing && !known && !claim.bids.exists() {
                     Event::Cleared { node }
                 } else {
-                    Event::Reached { node, ttl: self.ttl }
+                    Event::Reached { node, ttl: self.key_ttl(&claim) }
                 });
                 answer
             }
@@ -102,7 +104,8 @@ impl Bid {
         claim.record(Event::VoteOpened);
         let votes = claim.context.quorum.vote(patience, is_grant, ask).await;
         claim.record(Event::VoteClosed);
-        if let Some(front) = votes.answers.iter().filter_map(Answer::front).min() {
+        let front = votes.answers.iter().filter_map(Answer::front).min();
+        if let Some(front) = front.filter(|_| votes.carried()) {
             claim.context.waiters.note_front(&claim.terms.keys, front);
         }
         votes
@@ -112,7 +115,7 @@ impl Bid {
         let (context, state) = (&claim.context, claim.state());
         let (member, settings) = (&context.quorum.members[node], &context.settings);
         let settable = state.form == Form::Simple
-            && !self.fence
+            && !claim.terms.fence
             && state.granted_at.is_none()
             && settings.restart_guard.is_none();
         // `SET NX` is quickest, but cannot queue, recognise its own repeat or leave a gap.
@@ -133,11 +136,16 @@ impl Bid {
                 Ok(Value::Okay) if by_set => return Ok(Answer::Granted { fence: 0, front: None }),
                 Ok(reply) => {
                     context.scripts_work.store(true, SeqCst);
-                    return self.read(node, claim, &Fields::new(reply)?);
+                    let reply = Fields::new(reply)?;
+                    // One script passes over only so many dead waiters.
+                    if !reply.get("more")? {
+                        return self.read(node, claim, &reply);
+                    }
                 }
                 // A slot that is being migrated serves only requests with one key.
                 Err(fault) if fault.cause == Cause::Split && settable && !claim.bids.exists() => {
                     (by_set, migrating) = (true, true);
+                    claim.record(Event::Crowded(state.crowded));
                     continue;
                 }
                 // One that has queued waits for the replicas as it would for the master.
@@ -157,30 +165,33 @@ impl Bid {
     fn as_set(self, claim: &Claim) -> Command {
         let keys = &claim.terms.keys;
         let set = Command::new("SET", keys.slot).arg(keys.lock()).arg(&claim.id);
-        set.arg("NX").arg("PX").arg(millis(self.ttl)).replicate_if(|reply| *reply == Value::Okay)
+        set.arg("NX")
+            .arg("PX")
+            .arg(millis(self.key_ttl(claim)))
+            .replicate_if(|reply| *reply == Value::Okay)
     }
 
     fn as_script(self, claim: &Claim) -> Command {
         let script =
             if claim.terms.upgrade.is_some() { &script::UPGRADE } else { &script::ACQUIRE };
-        let command = (claim.call(script, if self.fence { Upto::Fence } else { Upto::Turn }))
-            .with("entry", claim.entry())
-            .with("ttl", millis(self.ttl))
-            .with_any("guard", claim.context.restart_guard())
-            .replicate_if(|reply| outcome(reply) == "granted");
+        let command = (claim
+            .call(script, if claim.terms.fence { Upto::Fence } else { Upto::Turn }))
+        .with("entry", claim.entry())
+        .with("ttl", millis(self.ttl))
+        .with_span("at_least", claim.terms.at_least)
+        .with_any("guard", claim.context.restart_guard())
+        .replicate_if(|reply| outcome(reply) == "granted");
         let Some(place) = self.place else { return command };
         claim.record(Event::Crowded(true));
         (command.with_flag("wait", true))
             .with_any("ticket", place.ticket)
             .with("after", place.after)
-            // A quorum's queues differ, so no node knows how far back it is.
-            .with_flag("may_rest", place.may_rest && claim.context.settings.nodes == 1)
+            .with_flag("resting", place.resting)
             .with_any("request", place.request)
     }
 
     fn read(self, node: usize, claim: &Claim, reply: &Fields) -> Result<Answer> {
         let (context, keys) = (&claim.context, &claim.terms.keys);
-        let front = || Ok::<_, Error>(reply.get::<Option<u64>>("front")?.unwrap_or(LAST));
         match reply.outcome() {
             "granted" => {
                 let queued = reply.get("queued")?;
@@ -188,13 +199,15 @@ impl Bid {
                 if context.settings.nodes == 1 {
                     claim.record(Event::Crowded(queued));
                 }
-                Ok(Answer::Granted { fence: reply.get("fence")?, front: Some(front()?) })
+                let front = reply.get::<Option<u64>>("front")?.unwrap_or(LAST);
+                Ok(Answer::Granted { fence: reply.get("fence")?, front: Some(front) })
             }
             "busy" => {
                 context.contended(keys).store(true, SeqCst);
-                if self.place.is_none() {
-                    return Ok(Answer::Busy);
-                }
+                Ok(Answer::Busy)
+            }
+            "queued" => {
+                context.contended(keys).store(true, SeqCst);
                 let heard = reply.get("heard")?;
                 context.quorum.members[node].node.listen(keys.slot, context.waiters.clone(), heard);
                 let opens_in = reply.get::<i64>("opens_in")?.try_into().ok();
@@ -204,8 +217,7 @@ impl Bid {
                     ticket: reply.get("ticket")?,
                     rank: reply.get("rank")?,
                     added: reply.get("added")?,
-                    rest: Duration::from_millis(reply.get("rest")?),
-                    front: front()?,
+                    stalled: reply.get("stalled")?,
                     heard,
                 }))
             }

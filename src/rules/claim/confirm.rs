@@ -20,7 +20,7 @@ use crate::rules::want::millis;
 #[derive(Clone, Copy)]
 pub enum Confirm {
     Check,
-    Lengthen(Duration),
+    Lengthen { ttl: Duration, at_least: Duration },
     Shorten(Duration),
     RaiseFence(u64),
 }
@@ -33,8 +33,8 @@ impl Confirm {
         deadline: Moment,
         doubt: Arc<Doubt>,
     ) -> Result<bool> {
-        if let Self::Lengthen(ttl) = self {
-            claim.record(Event::Lengthened { ttl });
+        if let Self::Lengthen { ttl, at_least } = self {
+            claim.record(Event::Lengthened { ttl: ttl.max(at_least) });
         }
         let patience = if let Self::Shorten(_) = self { Patience::Most } else { Patience::Full };
         loop {
@@ -63,24 +63,20 @@ impl Confirm {
         doubt: &Doubt,
     ) -> Result<bool> {
         // As few keys as will do, since a migration may have split them.
-        let mut own_keys = match (self, form) {
-            (Self::Lengthen(_), _) if claim.terms.is_noted() => Upto::Notes,
-            (_, Form::Simple) => Upto::Lock,
-            _ => Upto::Holders,
-        };
+        let fewest = if form == Form::Simple { Upto::Lock } else { Upto::Holders };
+        // A share may have been given a note by another, whose limit is lower.
+        let may_be_noted = claim.terms.is_noted() || form == Form::Shared;
+        let renews_note = may_be_noted && matches!(self, Self::Lengthen { .. });
+        let mut own_keys = if renews_note { Upto::Notes } else { fewest };
         let member = &claim.context.quorum.members[node];
         let mut retry = member.retry(deadline);
         loop {
             let command = self.command(claim, own_keys).with_flag("alone", form != Form::Shared);
             match member.send(&command, deadline, doubt).await {
                 Ok(held) => return decode(held),
-                // The lock matters more than its label.
-                Err(fault)
-                    if fault.cause == Cause::Split
-                        && form == Form::Simple
-                        && own_keys == Upto::Notes =>
-                {
-                    own_keys = Upto::Lock
+                // The lock matters more than its note.
+                Err(fault) if fault.cause == Cause::Split && own_keys != fewest => {
+                    own_keys = fewest
                 }
                 Err(fault) => retry.after(fault).await?,
             }
@@ -90,10 +86,12 @@ impl Confirm {
     fn command(self, claim: &Claim, own_keys: Upto) -> Command {
         let write = match self {
             Self::Check => return claim.call(&script::CHECK, own_keys),
-            Self::Lengthen(ttl) => claim.call(&script::EXTEND, own_keys).with("ttl", millis(ttl)),
-            Self::Shorten(ttl) => claim
-                .call(&script::SHORTEN, Upto::Turn)
-                .with("ttl", millis(ttl.max(claim.promised()))),
+            Self::Lengthen { ttl, at_least } => (claim.call(&script::EXTEND, own_keys))
+                .with("ttl", millis(ttl))
+                .with_span("at_least", at_least),
+            Self::Shorten(ttl) => (claim.call(&script::SHORTEN, Upto::Turn))
+                .with("ttl", millis(ttl))
+                .with_span("at_least", claim.promised()),
             Self::RaiseFence(fence) => {
                 claim.call(&script::RAISE_FENCE, Upto::Fence).with("fence", fence)
             }

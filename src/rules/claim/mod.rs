@@ -20,7 +20,7 @@ use super::keys::Upto;
 use super::member::Doubt;
 use super::script::{self, Command, Script};
 use super::waiters::Cue;
-use super::want::{Mode, millis};
+use super::want::Mode;
 use crate::error::Result;
 use crate::host::locked;
 
@@ -108,7 +108,10 @@ impl Claim {
         let token = Some(self.token()).filter(|&token| token != self.id);
         let mark = self.terms.upgrade.as_ref().map(|upgrade| &upgrade.mark);
         let command = script.on(&self.terms.keys, upto).with("id", &self.id);
-        command.with_any("token", token).with_any("mark", mark)
+        let adopter = self.terms.adopted.then_some(&self.context.origin);
+        (command.with_any("token", token).with_any("mark", mark))
+            .with_any("adopter", adopter)
+            .with_flag("unattended", self.terms.unattended)
     }
 
     /// For how much longer the lock must stay, whatever its holder does.
@@ -121,8 +124,8 @@ impl Claim {
     fn undo(&self) -> Command {
         let script =
             if self.terms.upgrade.is_some() { &script::DOWNGRADE } else { &script::RELEASE };
-        let keep = Some(millis(self.promised())).filter(|&keep| keep > 0);
-        self.call(script, Upto::Turn).with("entry", self.entry()).with_any("keep", keep)
+        let command = self.call(script, Upto::Turn).with("entry", self.entry());
+        command.with_span("at_least", self.promised())
     }
 
     /// Hands whatever may be left on those nodes to the janitor.

@@ -115,7 +115,9 @@ impl Release {
                 })?,
             }
         }
-        if !claim.bids.exists() {
+        // The one-key script leaves any entry behind, for which the lock would be reserved in vain.
+        let may_be_queued = migrating && state.crowded;
+        if !claim.bids.exists() && !may_be_queued {
             claim.record(Event::Cleared { node: self.node });
         }
         // If an unanswered try ran, this one found the lock already released.
@@ -127,7 +129,7 @@ impl Release {
         let (claim, command) = (&self.claim, self.claim.undo());
         let context = &claim.context;
         if let Some((next, bid)) = &self.successor {
-            next.record(Event::Reached { node: self.node, ttl: bid.ttl });
+            next.record(Event::Reached { node: self.node, ttl: bid.key_ttl(next) });
             next.record(Event::Crowded(true));
             let ticket = bid.place.and_then(|place| place.ticket);
             return (command.with("successor", next.entry()).with_any("ticket", ticket), None);

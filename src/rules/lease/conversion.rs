@@ -4,16 +4,15 @@
 //! and its release is the downgrade. So one that fails is undone as any claim is.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::handle::Handle;
 use crate::error::{Error, ErrorKind, Outlook, Result, quoted};
-use crate::rules::acquire::{Attempts, Deadlines, Goal, Grant};
+use crate::rules::acquire::{Attempts, Deadlines, Grant};
 use crate::rules::claim::Claim;
 use crate::rules::claim::confirm::Confirm;
 use crate::rules::claim::release::release;
 use crate::rules::claim::state::{Event, Form};
-use crate::rules::claim::terms::Upgrade;
+use crate::rules::claim::terms::{Terms, Upgrade};
 use crate::rules::want::{Mode, Share, Ttl};
 
 /// `None` says that it is exclusive already. Dropping the grant undoes the upgrade.
@@ -24,9 +23,10 @@ pub async fn bid_for_upgrade(handle: &Handle, time: Deadlines) -> Result<Option<
     let Mode::Shared(share) = handle.mode() else { return Ok(None) };
 
     let ttl = || Ok(Ttl::nearest(handle.remaining()?, &context.settings));
-    let goal = Goal { ttl: &ttl, at_least: Duration::ZERO, fence: handle.fence() > 0, time };
-    let terms = claim.upgraded(Upgrade::new(share, context.host.random()?));
-    let mut attempts = Attempts::new(context, &claim.terms.keys, terms, claim.id.clone(), goal);
+    let fence = handle.fence() > 0;
+    let terms = Terms { fence, ..claim.upgraded(Upgrade::new(share, context.host.random()?)) };
+    let (keys, id) = (&claim.terms.keys, claim.id.clone());
+    let mut attempts = Attempts::new(context, keys, terms, id, &ttl, time);
     // Any other error says that the share stays, so it gives way if that has ended meanwhile.
     let fail = |error: Error| {
         let answer = if error.kind() == ErrorKind::Lost { Ok(false) } else { Err(error) };
@@ -36,7 +36,7 @@ pub async fn bid_for_upgrade(handle: &Handle, time: Deadlines) -> Result<Option<
         Ok(grant) => grant,
         Err(error) => return fail(error),
     };
-    if goal.fence && context.settings.nodes > 1 {
+    if fence && context.settings.nodes > 1 {
         let raise = Confirm::RaiseFence(grant.fence);
         match raise.send(&grant.claim, time.request(context), Arc::default()).await {
             Ok(true) => {}

@@ -134,7 +134,7 @@ impl Lease {
     ) -> Result<()> {
         let (sent, dependable, cuts) =
             self.update(|state, now| (now, state.dependable(ttl), state.cuts));
-        let held = self.confirm(Confirm::Lengthen(ttl.get().max(at_least)), deadline).await;
+        let held = self.confirm(Confirm::Lengthen { ttl: ttl.get(), at_least }, deadline).await;
         self.settle(held, |state| {
             if state.cuts == cuts {
                 state.set_validity(state.valid_until.max(sent + validity(dependable.get())));

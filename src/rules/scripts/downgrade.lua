@@ -6,10 +6,13 @@ if held and not lock.limit then
   call('ZREM', key.holders, arg.mark)
   if not call('ZRANGEBYSCORE', key.holders, 2, 2)[1] then
     local limit, permits = string.match(arg.mark, '^(%d+) (%d+)')
-    lock.put_share(arg.id, tonumber(permits), tonumber(limit), math.max(lock.time_left(arg.id), 1))
-    lock.expire_with_last_share()
+    lock.add_share(arg.id, tonumber(permits), tonumber(limit), math.max(lock.time_left(arg.id), 1))
+    -- An adopter of the exclusive hold has noted no limit.
+    local note = note_of(arg.id)
+    if note.line and is_below(lock.limit, note.limit) then note.limit = lock.limit end
+    put_note(note)
   end
 end
-leave(parse(arg.entry))
-local reply = {'left', 'held', held and 1 or 0, 'more', served.more and 1 or 0, 'front', front()}
+local served = leave(parse(arg.entry))
+local reply = {'left', 'held', held and 1 or 0, 'more', served.more or false, 'front', served.front or false}
 return held and reply or unless_replica(reply)

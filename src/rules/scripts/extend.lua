@@ -1,4 +1,4 @@
--- arg: id, token?, ttl. Never shortens, so a late repeat does no harm. Replies 1 if held.
+-- arg: id, token?, ttl, at_least?. Replies 1 if held.
 if not lock.is_held_by(arg.id, arg.token) then return unless_replica(0) end
-lock.set_ttl(arg.id, math.max(tonumber(arg.ttl), lock.time_left(arg.id)))
+lock.lengthen(arg.id, arg.ttl, arg.at_least)
 return 1

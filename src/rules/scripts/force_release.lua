@@ -3,7 +3,7 @@
 -- Replies done (freed, next: where to go on looking) or refused.
 local PAGE = 1000
 if not lock.value then return unless_replica({'done'}) end
-local function is_theirs(id) return string.lower(origin(id) or '') == arg.holder end
+local function is_theirs(id) return string.lower(process_of(note_of(id)) or '') == arg.holder end
 
 local freed, next_share = 0, false
 if not arg.holder then
@@ -16,7 +16,7 @@ elseif lock.limit then
   local shares = call('ZRANGEBYSCORE', key.holders, arg.from, last or '+inf')
   next_share = last and '(' .. last or false
   for _, id in ipairs(shares) do
-    if lock.limit and is_theirs(id) and not string.find(id, '^%d+ ') then
+    if lock.limit and is_id(id) and lock.time_left(id) > 0 and is_theirs(id) then
       freed = freed + 1
       lock.drop(id)
     end

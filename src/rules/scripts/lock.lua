@@ -3,30 +3,33 @@
 -- does not count: on a quorum, an upgrade may have reached only some of the nodes.
 
 -- `value` is false when it is free, and '' for a key that is not a string.
--- While it is shared it has a `limit` (0 for none), a number of `shares`, and
--- the `now` and the `last` deadline of their clock.
+-- While it is shared it has a `limit` (0 for none), and the `now` and the `last` deadline
+-- of its shares' clock. The first `expired` members of `holders` are over, and `shares` are not.
 local lock = {value = redis.pcall('GET', key.lock) or false}
 if type(lock.value) == 'table' then
   lock.value = string.find(lock.value.err, 'WRONGTYPE', 1, true) and '' or call('GET', key.lock)
 end
 
-local function drop_note(id)
-  local note = note_of(id)
-  if note then call('ZREM', key.notes, note) end
+-- Clears a few expired shares, and says how many remain.
+local function sweep()
+  local SWEPT = 128
+  local expired = call('ZRANGEBYSCORE', key.holders, '-inf', int(lock.now), 'LIMIT', 0, SWEPT)
+  for _, id in ipairs(expired) do
+    call('ZREM', key.holders, id)
+    drop_note(note_of(id))
+  end
+  if #expired < SWEPT then return 0 end
+  local live = call('ZRANGEBYSCORE', key.holders, '(' .. int(lock.now), '+inf', 'LIMIT', 0, 1)[1]
+  return live and call('ZRANK', key.holders, live) or call('ZCARD', key.holders)
 end
 
 do
   local limit = lock.value and key.holders and match(lock.value, '^redlock:shared:(%d+)$')
   if limit then
     lock.now, lock.last = clock(key.holders)
-    -- Only the scripts that admit others need the count to be right. They clear a few each.
-    if key.queue then
-      for _, id in ipairs(call('ZRANGEBYSCORE', key.holders, '-inf', int(lock.now), 'LIMIT', 0, 128)) do
-        call('ZREM', key.holders, id)
-        drop_note(id)
-      end
-    end
-    lock.shares = call('ZCARD', key.holders)
+    -- Only the scripts that admit others need the count to be right.
+    lock.expired = key.queue and sweep() or 0
+    lock.shares = call('ZCARD', key.holders) - lock.expired
     -- With no record of its shares, it is busy for everyone until it expires.
     lock.limit = lock.shares > 0 and tonumber(limit) or nil
   end
@@ -61,6 +64,11 @@ function lock.is_ours()
     or string.find(lock.value, '^redlock:next:') or lock.receipt()
 end
 
+function lock.put(value, ttl)
+  lock.value, lock.limit = value, nil
+  call('SET', key.lock, value, 'PX', int(ttl))
+end
+
 function lock.free()
   call('DEL', key.lock, key.holders, key.notes)
   lock.value, lock.limit = false, nil
@@ -68,6 +76,7 @@ end
 
 -- Each permit is a share: the first is the hold's id, and the others are "<n> <id>".
 local function permit(id, n) return n == 1 and id or int(n) .. ' ' .. id end
+local function is_id(share) return not string.find(share, '^%d+ ') end
 
 function lock.permits_of(id)
   local count = 1
@@ -86,20 +95,25 @@ function lock.expire_with_last_share()
   if key.notes then call('PEXPIRE', key.notes, left) end
 end
 
--- The caller follows it with expire_with_last_share.
-function lock.put_share(id, permits, limit, ttl)
-  if limit ~= lock.limit then
-    lock.value = 'redlock:shared:' .. int(limit)
-    call('SET', key.lock, lock.value, 'PX', int(math.max(ttl, lock.limit and call('PTTL', key.lock) or 0)))
-    if not lock.limit then
-      lock.now, lock.shares, lock.last = 0, 0, nil
-      call('DEL', key.holders)
-    end
-    lock.limit = limit
-  end
-  for n = 1, permits do
-    lock.shares = lock.shares + call('ZADD', key.holders, int(lock.now + ttl), permit(id, n))
-  end
+-- Makes it shared, if it is not.
+function lock.set_limit(limit, ttl)
+  local shared = lock.limit
+  lock.put('redlock:shared:' .. int(limit), math.max(ttl, shared and call('PTTL', key.lock) or 0))
+  lock.limit = limit
+  if shared then return end
+  lock.now, lock.last, lock.shares, lock.expired = 0, nil, 0, 0
+  call('DEL', key.holders)
+end
+
+local function put_permits(id, permits, ttl)
+  for n = 1, permits do call('ZADD', key.holders, int(lock.now + ttl), permit(id, n)) end
+  lock.expire_with_last_share()
+end
+
+function lock.add_share(id, permits, limit, ttl)
+  if limit ~= lock.limit then lock.set_limit(limit, ttl) end
+  lock.shares = lock.shares + permits
+  put_permits(id, permits, ttl)
 end
 
 function lock.drop(id)
@@ -107,21 +121,36 @@ function lock.drop(id)
   for n = lock.permits_of(id), 1, -1 do
     lock.shares = lock.shares - call('ZREM', key.holders, permit(id, n))
   end
-  if lock.shares == 0 or score_at(key.holders, -1) <= lock.now then return lock.free() end
-  drop_note(id)
+  if lock.shares <= 0 or score_at(key.holders, -1) <= lock.now then return lock.free() end
+  drop_note(note_of(id))
   lock.expire_with_last_share()
 end
 
--- Always writes, so that a WAIT that follows has something to wait for.
-function lock.set_ttl(id, ttl)
+-- Keeps a hold for its lease and for its at-least time, both in ms from now.
+-- It always writes, so that a WAIT that follows has something to wait for.
+function lock.keep(note, lease, at_least)
+  local ttl = math.max(lease, at_least, 1)
   if lock.limit then
     -- A server that is out of memory lets a script go on once it has written.
     call('ZREMRANGEBYRANK', key.holders, 1, 0)
-    lock.put_share(id, lock.permits_of(id), lock.limit, ttl)
-    return lock.expire_with_last_share()
+    put_permits(note.id, lock.permits_of(note.id), ttl)
+  else
+    call('PEXPIRE', key.lock, int(ttl))
+    if key.holders then call('PEXPIRE', key.holders, int(ttl)) end
+    if key.notes then call('PEXPIRE', key.notes, int(ttl)) end
   end
-  call('PEXPIRE', key.lock, int(ttl))
-  if key.holders then call('PEXPIRE', key.holders, int(ttl)) end
-  if key.notes then call('PEXPIRE', key.notes, int(ttl)) end
+  if not key.notes then return end
+  note.kept = at_least > 0 and at_least - lease or nil
+  -- An adopter says so each time, since a migration may have kept it from renewing its note.
+  if arg.adopter then note.adopter, note.unattended = arg.adopter, arg.unattended end
+  if note.kept or note.adopter then note.limit = note.limit or lock.limit end
+  put_note(note)
+end
+
+-- Never shortens either time, so a late repeat of a request does no harm.
+function lock.lengthen(id, lease, at_least)
+  local note = note_of(id)
+  local lease_left, at_least_left = times_in(note, lock.time_left(id))
+  lock.keep(note, math.max(tonumber(lease), lease_left), math.max(tonumber(at_least or 0), at_least_left))
 end
 

@@ -30,6 +30,13 @@ local function clock(set)
   return last and math.floor(last) - call('PTTL', set) or 0, last
 end
 
+-- The server's own time in ticks since 1970; nil if it refuses to tell.
+local TICKS_PER_MS = 100
+local function ticks_now()
+  local time = redis.pcall('TIME')
+  return time[1] and time[1] * 100000 + math.floor(time[2] / 10)
+end
+
 -- A replica may be behind, so its "no" proves nothing. A write that removes nothing finds it out.
 local function unless_replica(reply)
   local refusal = redis.pcall('ZREMRANGEBYRANK', key.holders or key.lock, 1, 0)
@@ -37,20 +44,5 @@ local function unless_replica(reply)
     return {err = 'READONLY this server is a replica'}
   end
   return reply
-end
-
-local function origin(id) return match(id, 'redlock:%x+:(%d+@%S*)$') end
-
--- A note is "<id> <when it was granted, or -> <limit> <label>".
-local function note_of(id)
-  local from, to = '[' .. id .. ' ', '(' .. id .. '!'
-  -- Redis 6.0 has only the second, which users' ACLs need not allow.
-  local found = redis.pcall('ZRANGE', key.notes, from, to, 'BYLEX', 'LIMIT', 0, 1)
-  return (found.err and call('ZRANGEBYLEX', key.notes, from, to, 'LIMIT', 0, 1) or found)[1]
-end
-
-local function millis_now()
-  local time = redis.pcall('TIME')
-  return time[1] and time[1] * 1000 + math.floor(time[2] / 1000)
 end
 

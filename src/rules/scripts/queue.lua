@@ -1,210 +1,133 @@
--- The queue. `queue` holds entries, scored by ticket. `pulse` holds each waiting
--- client's deadline, plus 0.5 if it is subscribed.
-local PULSE_MS, RESERVE_MS, HAND_OVER_MS = 1500, 750, 100
--- A waiter near the front asks again every 250 ms, so it must be told of an earlier expiry.
-local SOON_MS = 300
--- Those further back rest for longer, and their tickets gain a fraction. A slow one
--- keeps its pulse. One that is asleep has none until it is called up, in batches.
-local REST_MS_PER_PLACE, SLOW_FROM, ASLEEP_FROM, CALL_UP_AT = 32, 16, 128, 111
--- Nobody sleeps unless this many clients have a pulse: a sleeper is slow to notice a stall.
-local CROWD = 256
-local SLOW, ASLEEP = 0.25, 0.5
+-- The queue: entries, scored by ticket. A ticket is the time at which its waiter joined,
+-- unless the last one is higher or the server does not tell the time.
+local RESERVE_MS, HAND_OVER_MS = 750, 100
+-- A waiter asks again within 250 ms, or within 1 s if its ticket has the fraction RESTING.
+-- The first must be told of an expiry that comes sooner.
+local SOON_MS, RESTING, RESTING_SOON_MS = 300, 0.25, 1100
 -- One script looks at no more entries than this.
-local MAX_STEPS = 256
-
--- Pub/sub may be denied; waiters then poll.
-local function subscribers(client) return redis.pcall('PUBSUB', 'NUMSUB', 'redlock:' .. client)[2] end
-
-local function wake(waiter, request)
-  redis.pcall('PUBLISH', 'redlock:' .. waiter.client, waiter.number .. (request and ' ' .. request or ''))
-end
-
--- Read once: it stands still for the rest of the script.
-local pulse_now
-local function pulse_time()
-  pulse_now = pulse_now or clock(key.pulse)
-  return pulse_now
-end
-
-local living = {}
-local function put_pulse(client, heard)
-  call('ZADD', key.pulse, int(pulse_time() + PULSE_MS) .. (heard and '.5' or ''), client)
-  call('PEXPIRE', key.pulse, PULSE_MS)
-  living[client] = true
-end
-
--- A frozen client's pulse runs out; a killed one's subscription ends at once.
-local function is_alive(client)
-  if living[client] == nil then
-    local deadline = tonumber(call('ZSCORE', key.pulse, client) or -1)
-    living[client] = deadline >= 0 and deadline >= pulse_time()
-      and (deadline % 1 == 0 or subscribers(client) ~= 0)
-  end
-  return living[client]
-end
-
--- Whether the lock stands free, or reserved for someone who should have claimed it by now.
-local function is_stalled()
-  if not lock.value then return read_turn() ~= 'gap' end
-  local first = lock.limit and call('ZRANGE', key.holders, 0, 0)[1] or lock.value
-  return string.find(first, 'redlock:next:', 1, true) and lock.time_left(first) < RESERVE_MS - HAND_OVER_MS
-end
-
-local called_up = false
-local function call_up_sleepers()
-  called_up = true
-  local front = call('ZRANGE', key.queue, 0, ASLEEP_FROM - 1, 'WITHSCORES')
-  for i = 1, #front, 2 do
-    local waiter = front[i + 1] % 1 == ASLEEP and parse(front[i])
-    if waiter and waiter.modern then
-      call('ZADD', key.queue, front[i + 1] - ASLEEP + SLOW, waiter.entry)
-      if subscribers(waiter.client) ~= 0 then
-        put_pulse(waiter.client, true)
-        wake(waiter)
-      end
-    end
-  end
-end
-
--- For how many ms a waiter need not ask again, and the fraction that says so.
-local function rest_at(rank)
-  if rank < SLOW_FROM or is_stalled() then return 0, 0 end
-  -- Many waiters of a few clients cost little.
-  local clients = call('ZCARD', key.pulse)
-  local depth = clients < CROWD and math.min(rank, clients, ASLEEP_FROM - 1) or rank
-  -- Release 1.0 would not say that the queue has moved.
-  if depth < SLOW_FROM or not parse(call('ZRANGE', key.queue, rank - 1, rank - 1)[1]).modern then return 0, 0 end
-  if depth < ASLEEP_FROM then return math.min(depth * REST_MS_PER_PLACE, 1000), SLOW end
-  return math.min(depth * REST_MS_PER_PLACE, 10000), ASLEEP
-end
+local MAX_STEPS = 128
 
 -- With no arg.ticket it joins at the end, and behind ticket arg.after. A waiter that was
 -- dropped as dead, or whose queue was lost, comes back with its ticket and so keeps its place.
 local function join(waiter)
-  local place = {heard = (subscribers(waiter.client) or 0) > 0, rest = 0}
-  put_pulse(waiter.client, place.heard)
-  for _, client in ipairs(call('ZRANGEBYSCORE', key.pulse, '-inf', int(pulse_time()), 'LIMIT', 0, 4)) do
-    call('ZREM', key.pulse, client)
-  end
-  place.ticket = math.floor(tonumber(arg.ticket or call('ZSCORE', key.queue, waiter.entry)
-    or math.max(score_at(key.queue, -1) or 0, tonumber(arg.after or 0)) + 1))
-  place.added = call('ZADD', key.queue, int(place.ticket), waiter.entry) == 1
-  if arg.may_rest and place.heard then
-    local fraction
-    place.rest, fraction = rest_at(call('ZRANK', key.queue, waiter.entry))
-    if fraction > 0 then call('ZADD', key.queue, place.ticket + fraction, waiter.entry) end
-  end
-  if call('PTTL', key.queue) < place.rest + PULSE_MS then
-    call('PEXPIRE', key.queue, int(place.rest + PULSE_MS))
-  end
-  return place
+  local heard = is_heard(waiter.client)
+  put_pulse(waiter.client, heard)
+  local ticket = math.floor(tonumber(arg.ticket or call('ZSCORE', key.queue, waiter.entry)
+    or math.max((score_at(key.queue, -1) or 0) + 1, (arg.after or 0) + 1, ticks_now() or 0)))
+  local added = call('ZADD', key.queue, int(ticket) .. (arg.resting and '.25' or ''), waiter.entry) == 1
+  call('PEXPIRE', key.queue, PULSE_MS)
+  return {ticket = ticket, rank = call('ZRANK', key.queue, waiter.entry), added = added, heard = heard}
 end
 
--- What `serve` has to tell the caller: whether it was its own `turn`, whether the lock
--- was `handed` to arg.heir, and whether there is `more` to do.
-local served = {}
-
--- Grants the lock to a waiter that has just asked for that, or else reserves it.
-local function admit(waiter, quiet)
-  if waiter.limit then
-    lock.put_share(reservation(waiter), waiter.permits, limit_with(waiter), RESERVE_MS)
-    return quiet or wake(waiter)
+-- Release 1.1 lets a waiter sleep with no pulse until it is called up, and marks its ticket so.
+local function call_up_sleepers()
+  local front = call('ZRANGE', key.queue, 0, MAX_STEPS - 1, 'WITHSCORES')
+  for i = 1, #front, 2 do
+    if front[i + 1] % 1 == 0.5 then
+      local sleeper = parse(front[i])
+      call('ZADD', key.queue, int(front[i + 1]) .. '.25', sleeper.entry)
+      if is_heard(sleeper.client) then put_pulse(sleeper.client, true) end
+      wake(sleeper)
+    end
   end
-  local request, ttl, entry = string.match(arg.heir or '', '^(%d+) (%d+) (.*)')
-  served.handed = entry == waiter.entry
-  if not served.handed then request, ttl, entry = string.match(read_turn(), '^(%d+) (%d+) (.*)') end
-  if entry == waiter.entry then
-    grant(waiter, id_of(waiter), nil, ttl)
-    return wake(waiter, request)
-  end
-  lock.value = reservation(waiter)
-  call('SET', key.lock, lock.value, 'PX', RESERVE_MS)
-  return quiet or wake(waiter)
 end
 
--- Lets in as many from the front as fit, up to `how.room` permits, and passes over the dead.
--- It stops at the entry `how.caller`, and does not wake `how.quiet`.
--- `how.changed` says that the lock's expiry may have changed, `how.shrunk` that the
--- queue has, and `how.moved` its front.
+local function first_waiter()
+  local first = call('ZRANGE', key.queue, 0, 0, 'WITHSCORES')
+  if not first[1] then return nil end
+  if first[2] % 1 == 0.5 then call_up_sleepers() end
+  local waiter = parse(first[1])
+  waiter.ticket, waiter.resting = math.floor(first[2]), first[2] % 1 >= RESTING
+  return waiter
+end
+
+-- A waiter is handed the lock only if it has just asked for that, since one that has frozen
+-- since would cost its whole ttl. Joining counts as its request 0. A later request is in
+-- `turn` or in arg.heir, as "<request> <ttl> <entry>". Gives the request and the ttl.
+local function request_of(waiter, turn)
+  for _, line in ipairs({arg.heir or '', turn or ''}) do
+    local request, ttl, entry = string.match(line, '^(%d+) (%d+) (.*)')
+    if entry == waiter.entry then return request, ttl end
+  end
+  if waiter.just_joined then return '0', waiter.ttl end
+end
+
+-- Whether the first waiter, which cannot enter yet, should ask again now.
+local function needs_waking(waiter, how, moved, last_in)
+  if waiter.upgrade and lock.shares == lock.permits_of(waiter.id) then return true end
+  -- The next in line asks to be handed the lock, unless its own client will hand it on.
+  local must_ask = waiter.takes_hand_over and not waiter.just_joined and waiter.client ~= last_in.client
+  if moved and (waiter.resting or must_ask) then return true end
+  local left = (moved or how.changed) and (last_in.ttl or opens_in(waiter))
+  return left and left >= 0 and left < (waiter.resting and RESTING_SOON_MS or SOON_MS)
+end
+
+-- Lets in as many from the front as fit, up to `how.room` permits, and drops the dead.
+-- The entry `how.caller` is the one that asks: it gets a reservation, and no message.
+-- `how.changed` says that the lock's expiry may have changed, and `how.moved` the queue's front.
+-- Returns the ticket now at the `front`, whether it let `others` in, whether it `handed` the lock
+-- to the entry of that name, and whether there is `more` to do.
 local function serve(how)
   local promised = lock.value and match(lock.value, '^redlock:next:%S+ (%S+)')
   if promised and not is_alive(promised) then lock.free() end
-  -- Behind the frozen, sleepers get no time to answer, or each batch would cost another pulse.
-  -- They are woken and dropped, and the living come back with their tickets.
-  local room, last, dead = how.room or 64, nil, nil
-  local function is_behind_frozen() return dead and subscribers(dead) ~= 0 end
-  served.more = true
-  for step = 1, MAX_STEPS do
-    local first = call('ZRANGE', key.queue, 0, 0, 'WITHSCORES')
-    if not first[1] then
+  local result, room, moved, last_in = {}, how.room or 64, how.moved, {}
+  local now, turn
+  for _ = 1, MAX_STEPS do
+    local waiter = first_waiter()
+    result.front = waiter and waiter.ticket
+    if not waiter then
       if not (lock.value and string.find(lock.value, '^redlock:next:')) then call('DEL', key.pulse, key.turn) end
-      served.more = false
-      break
+      return result
     end
-    local waiter, fraction = parse(first[1]), first[2] % 1
-    if waiter.modern and fraction == ASLEEP then
-      if is_behind_frozen() then wake(waiter) else call_up_sleepers() end
-    end
-    local present = is_alive(waiter.client)
-      and (not waiter.upgrade or (lock.limit and lock.time_left(id_of(waiter)) > 0))
-    if present then
-      local is_caller = waiter.entry == how.caller
-      local quiet = is_caller or waiter.entry == how.quiet
-      if waiter.upgrade or room <= 0 or not fits(waiter) or (not lock.value and read_turn() == 'gap') then
-        local left = (how.changed or how.moved) and room > 0 and opens_in(waiter)
-        -- The next in line asks to be handed the lock, unless its own client will hand it on.
-        local is_next = how.moved and waiter.modern
-          and (fraction > 0 or (waiter.takes_hand_over and waiter.client ~= last))
-        local can_upgrade = waiter.upgrade and lock.shares == lock.permits_of(id_of(waiter))
-        if not quiet and (is_next or can_upgrade or (left and left >= 0 and left < SOON_MS)) then
-          wake(waiter)
-        end
-        served.more = false
-        break
-      end
-      if is_caller then served.turn, served.more = true, false else admit(waiter, quiet) end
-      room, last = room - waiter.permits, waiter.client
-    end
-    dead = not present and waiter.client or nil
-    -- The next script must find this one too, awake, to know whom it is behind.
-    if dead and step == MAX_STEPS then
-      call('ZADD', key.queue, int(first[2]), waiter.entry)
-      break
+    if waiter.ttl then now = now or ticks_now() end
+    waiter.just_joined = waiter.ttl and now and math.abs(now - waiter.ticket) < HAND_OVER_MS * TICKS_PER_MS
+      and is_heard(waiter.client)
+    local is_caller = waiter.entry == how.caller
+    local is_present = (is_caller or waiter.just_joined or is_alive(waiter.client))
+      and (not waiter.upgrade or (lock.limit and lock.time_left(waiter.id) > 0))
+    -- `turn` says "gap" while a free lock is left to clients that do not queue.
+    if not lock.value and turn == nil then turn = call('GET', key.turn) end
+
+    if not is_present then
+      -- After a Cluster has changed, it may be listening on another node. It then comes back.
+      wake(waiter)
+    elseif waiter.upgrade or room <= 0 or turn == 'gap' or not fits(waiter) then
+      if not is_caller and room > 0 and needs_waking(waiter, how, moved, last_in) then wake(waiter) end
+      return result
+    else
+      local request, ttl
+      if not is_caller then request, ttl = request_of(waiter, turn) end
+      if request then grant(waiter, {ttl = ttl}) else occupy(waiter, waiter.reservation, RESERVE_MS) end
+      if not is_caller then wake(waiter, request) end
+      result.handed, result.others = request and waiter.entry, result.others or not is_caller
+      room = room - waiter.permits
+      last_in = {client = waiter.client, ttl = not waiter.limit and tonumber(ttl or RESERVE_MS)}
     end
     call('ZREM', key.queue, waiter.entry)
-    how.moved = true
-    if served.turn then break end
+    moved = true
   end
-  if last and lock.limit then lock.expire_with_last_share() end
-  if (how.moved or how.shrunk) and not called_up and (score_at(key.queue, CALL_UP_AT) or 0) % 1 == ASLEEP
-    and not is_behind_frozen() then
-    call_up_sleepers()
-  end
+  result.more = true
+  return result
 end
 
--- Takes a waiter out of the queue, and lets others in. `quiet` is an entry that needs no waking.
-local function leave(waiter, quiet)
+-- Takes a waiter out of the queue, and lets others in.
+local function leave(waiter, caller)
   local rank = call('ZRANK', key.queue, waiter.entry)
   if rank then call('ZREM', key.queue, waiter.entry) end
-  serve({quiet = quiet, changed = true, shrunk = rank, moved = rank == 0})
+  return serve({caller = caller, changed = true, moved = rank == 0})
 end
 
--- A client's waiters with lower tickets are no longer in the queue. It is false if nobody is.
-local function front()
-  local ticket = score_at(key.queue, 0)
-  return ticket and math.floor(ticket) or false
-end
-
-local function busy(waiter, place)
-  local rank = place and call('ZRANK', key.queue, waiter.entry)
-  if rank == 0 and arg.request and place.heard and lock.value and read_turn() ~= 'gap' then
+-- The reply to a bid that has to wait. `served` is nil if the queue was left alone.
+local function queued(waiter, place, served)
+  local rank = served and (call('ZRANK', key.queue, waiter.entry) or 0) or place.rank
+  if rank == 0 and arg.request and place.heard and lock.value and call('GET', key.turn) ~= 'gap' then
     call('SET', key.turn, arg.request .. ' ' .. arg.ttl .. ' ' .. waiter.entry, 'PX', HAND_OVER_MS)
   end
-  if not place then return unless_replica({'busy'}) end
   return {
-    'busy', 'opens_in', served.more and 0 or opens_in(waiter), 'ours', (not lock.value or lock.is_ours()) and 1 or 0,
-    'ticket', place.ticket, 'rank', rank or 0, 'added', place.added and 1 or 0,
-    'heard', place.heard and 1 or 0, 'rest', place.rest, 'front', front(),
+    'queued', 'ticket', place.ticket, 'rank', rank, 'added', place.added, 'heard', place.heard,
+    'opens_in', served and served.more and 0 or opens_in(waiter),
+    'ours', (not lock.value or lock.is_ours()) and 1 or 0,
+    'stalled', served and (served.others or served.more) or false,
   }
 end
 

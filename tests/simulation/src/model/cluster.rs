@@ -23,7 +23,9 @@ pub struct View {
 
 /// No name in the simulation has a hash tag.
 pub fn slot_of(key: &[u8]) -> usize {
-    usize::from(State::<XMODEM>::calculate(key)) % SLOTS
+    // The scenarios put a hash tag only at the start.
+    let tag = key.strip_prefix(b"{").and_then(|rest| rest.split(|&byte| byte == b'}').next());
+    usize::from(State::<XMODEM>::calculate(tag.unwrap_or(key))) % SLOTS
 }
 
 impl View {

@@ -3,6 +3,7 @@
 mod controls;
 mod crowds;
 mod kinds;
+mod notes;
 mod queue;
 mod routing;
 mod rules;
@@ -72,7 +73,12 @@ pub const CASES: &[Scenario] = scenarios! {
         a_dead_waiter_or_holder_costs_little * 4;
     crowds:
         a_hand_over_takes_one_round_trip * 1,
-        a_turn_costs_the_same_in_a_long_queue * 1,
+        a_turn_takes_two_requests_in_a_quick_queue * 1,
+        a_long_queue_costs_a_request_a_second_for_each_waiter * 1,
+        idle_waiters_rest_on_names_of_their_own * 1,
+        turns_go_on_after_a_slot_moves * 4,
+        a_crowd_is_served_after_a_cluster_changes * 2,
+        a_try_passes_any_number_of_dead_waiters * 1,
         idle_readers_cost_little_and_enter_in_short_scripts * 1,
         a_frozen_heir_is_not_handed_the_lock * 1,
         a_frozen_crowd_is_passed_together * 1,
@@ -85,6 +91,9 @@ pub const CASES: &[Scenario] = scenarios! {
         limits_differ_only_by_consent * 4,
         inspection_shows_labels_and_the_queue * 4,
         a_forced_release_frees_only_its_holder * 4;
+    notes:
+        an_adopter_is_the_holder_that_operators_see * 8,
+        a_name_that_only_at_least_keeps_is_shown_as_that * 8;
     routing:
         a_proxys_error_leaves_a_shortening_in_doubt * 4,
         a_proxys_error_leaves_no_lock_and_ends_no_wait * 4,
