@@ -215,6 +215,10 @@ fn waiting_processes(test: &str) -> (Server, Client, Lock, Vec<Process>) {
         let pulses: Vec<(String, f64)> = server.query(("ZRANGE", &pulse, 0, -1, "WITHSCORES"));
         pulses.iter().filter(|(_, deadline)| deadline.fract() > 0.0).count() == 5
     });
+    // One that has only just joined would be handed the lock.
+    eventually("all have waited for a while", || {
+        client.inspect("a").unwrap().queue.iter().all(|waiter| waiter.waited > Some(ms(100)))
+    });
     (server, client, holder, processes)
 }
 
