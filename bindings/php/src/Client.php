@@ -9,6 +9,7 @@ use Redlock\Internal\Copy;
 use Redlock\Internal\Handle;
 use Redlock\Internal\Library;
 use Redlock\Internal\LockHandle;
+use Redlock\Internal\Loops;
 use Redlock\Internal\Millis;
 use Redlock\Internal\Observer;
 use Redlock\Internal\Options;
@@ -163,8 +164,8 @@ final class Client implements ClientInterface
         $options = new Handle('redlock_options_free');
         try {
             $choices->write($options);
-            $arguments = [$name, strlen($name), $token, strlen($token), $options->cell[0], $handle->cell];
-            $this->handle->call('redlock_adopt', $arguments);
+            $arguments = [$name, strlen($name), $token, strlen($token), $options->cell[0]];
+            $this->handle->request('redlock_adopt_start', $arguments, lock: $handle->cell);
             self::give($handle, $choices);
             return $lock;
         } finally {
@@ -177,7 +178,7 @@ final class Client implements ClientInterface
 
     public function inspect(string $name): Info
     {
-        return self::info($this->handle, 'redlock_inspect', [$name, strlen($name)])
+        return self::info($this->handle, 'redlock_inspect_start', [$name, strlen($name)])
             ?? throw new InternalException('libredlock returned no information');
     }
 
@@ -186,7 +187,7 @@ final class Client implements ClientInterface
         $list = new Handle('redlock_list_free');
         try {
             $this->handle->call('redlock_list_new', [$prefix, strlen($prefix), $foreign, $list->cell]);
-            while (($info = self::info($list, 'redlock_list_next', [])) !== null) {
+            while (($info = self::info($list, 'redlock_list_next_start', [])) !== null) {
                 yield $info;
             }
         } finally {
@@ -196,18 +197,21 @@ final class Client implements ClientInterface
 
     public function forceRelease(string $name, bool $foreign = false, ?Holder $holder = null): bool
     {
-        $wasHeld = Library::flag();
         if ($holder === null) {
-            $this->handle->call('redlock_force_release', [$name, strlen($name), $foreign, $wasHeld]);
+            [$start, $arguments] = ['redlock_force_release_start', [$foreign]];
         } elseif ($foreign) {
             throw new InvalidException('a foreign key has no holder to name');
         } elseif (str_contains($holder->host, "\0")) {
             throw new InvalidException('the host has a NUL byte');
         } else {
-            $arguments = [$name, strlen($name), $holder->pid, $holder->host, $wasHeld];
-            $this->handle->call('redlock_force_release_holder', $arguments);
+            [$start, $arguments] = ['redlock_force_release_holder_start', [$holder->pid, $holder->host]];
         }
-        return $wasHeld[0] === true;
+        $wasHeld = false;
+        $collect = static function (Handle $call) use (&$wasHeld): void {
+            $wasHeld = $call->ask('redlock_call_was_held') === true;
+        };
+        $this->handle->request($start, [$name, strlen($name), ...$arguments], collect: $collect);
+        return $wasHeld;
     }
 
     public function counters(): Counters
@@ -243,6 +247,12 @@ final class Client implements ClientInterface
     {
         $next = $observer === null ? null : new Observer($observer(...));
         Request::observe($next);
+    }
+
+    /** Lets the coroutines of an event loop other than Swoole's or Revolt's wait without blocking. Null undoes it. */
+    public static function useEventLoop(?EventLoop $loop): void
+    {
+        Loops::choose($loop);
     }
 
     /** @internal This client, or one for its URL with `mixed=true`. */
@@ -302,9 +312,7 @@ final class Client implements ClientInterface
                 $choices->write($options);
                 $arguments[4] = $options->cell[0];
             }
-            $status = $waitMs === 0
-                ? $this->handle->call('lock_acquire', [...$arguments, $handle->cell], $expected)
-                : $this->handle->wait('redlock_acquire_start', $arguments, $expected, $handle->cell);
+            $status = $this->handle->request('redlock_acquire_start', $arguments, $expected, $waitMs !== 0, $handle->cell);
             if ($status !== Status::OK) {
                 return null;
             }
@@ -331,11 +339,15 @@ final class Client implements ClientInterface
     }
 
     /** @param list<mixed> $arguments */
-    private static function info(Handle $source, string $function, array $arguments): ?Info
+    private static function info(Handle $source, string $start, array $arguments): ?Info
     {
         $info = new Handle('redlock_info_free');
         try {
-            $source->call($function, [...$arguments, $info->cell]);
+            $source->request($start, $arguments, collect: static function (Handle $call) use ($info): void {
+                /** @var ?\FFI\CData $result */
+                $result = $call->ask('redlock_call_info');
+                $info->cell[0] = $result;
+            });
             return $info->cell[0] === null ? null : Copy::info($info);
         } finally {
             $info->free();

@@ -18,7 +18,7 @@ interface ClientInterface
      * @param bool $shared Shares the lock with other shared holders, as readers do.
      * @param ?int $limit Shares the lock among at most this many holders: a semaphore.
      * @param ?string $token Stores this token instead of a random one. Exclusive holds only.
-     * @param ?string $owner Lets this owner re-enter a lock that it holds; the last release frees it.
+     * @param ?string $owner Lets this owner re-enter, within one request and coroutine; the last release frees it.
      * @param array<string|int> $also More names. The acquire takes all of its names or none.
      * @param ?string $label Up to 256 bytes that inspection and events show.
      * @param ?float $atLeast Keeps the name taken for this long from the acquire, through a release or a crash.

@@ -6,6 +6,7 @@ namespace Redlock;
 
 use Redlock\Internal\Library;
 use Redlock\Internal\LockHandle;
+use Redlock\Internal\Loops;
 use Redlock\Internal\Millis;
 use Redlock\Internal\Status;
 
@@ -51,33 +52,34 @@ final class Lock implements LockInterface
 
     public function assertHeld(): void
     {
-        $this->handle->call('redlock_lock_valid');
+        $this->handle->observedCall('redlock_lock_valid');
     }
 
     public function check(): void
     {
-        $this->handle->call('redlock_lock_check');
+        $this->handle->request('redlock_check_start');
     }
 
     public function extend(float $ttl): void
     {
-        $this->handle->call('lock_extend', [Millis::of('ttl', $ttl)]);
+        $this->handle->request('redlock_extend_start', [Millis::of('ttl', $ttl)]);
     }
 
     public function release(): void
     {
-        $this->handle->call('lock_release');
+        $this->handle->request('redlock_release_start');
         $this->handle->settled = true;
     }
 
     public function upgrade(float $wait = 0.0): bool
     {
-        return $this->handle->wait('redlock_upgrade_start', [Millis::ofWait($wait)], Status::BUSY) === Status::OK;
+        $arguments = [Millis::ofWait($wait)];
+        return $this->handle->request('redlock_upgrade_start', $arguments, Status::BUSY, true) === Status::OK;
     }
 
     public function downgrade(): void
     {
-        $this->handle->call('lock_downgrade');
+        $this->handle->request('redlock_downgrade_start');
     }
 
     public function detach(): void
@@ -100,7 +102,7 @@ final class Lock implements LockInterface
     /** @internal For a destructor: does now what the end of the request would do. */
     public function settle(): void
     {
-        LockHandle::settle([$this->handle]);
+        LockHandle::settle([$this->handle], Loops::current());
     }
 
     /** @internal Whether the request's end detaches the lock, which renews until then. */

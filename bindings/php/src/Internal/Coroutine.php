@@ -11,6 +11,8 @@ use Swoole\Coroutine as Swoole;
 use WeakMap;
 use WeakReference;
 
+use function strlen;
+
 /**
  * What belongs to one of a request's lines of work: a Swoole coroutine, a Fiber, or the main program.
  *
@@ -18,6 +20,8 @@ use WeakReference;
  */
 final class Coroutine
 {
+    private const LONGEST_OWNER = 65536;
+
     private static int $made = 0;
     private static ?self $main = null;
     /** @var ?WeakMap<object, self> By Fiber, or by Swoole's context. */
@@ -29,6 +33,7 @@ final class Coroutine
     public readonly int $id;
     /** @var array<int, WeakReference<WeakMap<LockHandle, true>>> The locks of each open scope. */
     public array $scopes = [];
+    private ?string $salt = null;
 
     private function __construct()
     {
@@ -52,8 +57,22 @@ final class Coroutine
         return $others[$key] ??= new self();
     }
 
+    /**
+     * What the library knows this coroutine's $owner as. Its client outlasts the request,
+     * and would let any coroutine or later request re-enter under the same word.
+     */
+    public function owner(string $owner): string
+    {
+        if ($owner === '' || strlen($owner) > self::LONGEST_OWNER) {
+            // The library refuses it.
+            return $owner;
+        }
+        $this->salt ??= random_bytes(16);
+        return $this->salt . hash('sha256', $owner, true);
+    }
+
     /** Puts a new lock in each of its open scopes. */
-    public function own(LockHandle $lock): void
+    public function addToScopes(LockHandle $lock): void
     {
         foreach ($this->scopes as $locks) {
             $locks->get()?->offsetSet($lock, true);

@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace Redlock\Internal;
 
+use Closure;
 use FFI\CData;
 use WeakReference;
 
@@ -93,7 +94,6 @@ class Handle
             $cell = $first ?? $this->cell;
             /** @var int $status */
             $status = call_user_func([Library::$ffi, $function], $cell[0], ...$arguments);
-            Request::$observer?->deliver();
             if ($status === Status::OK || $status === Status::PENDING) {
                 $replaced = self::$error;
                 self::$error = $error;
@@ -108,29 +108,55 @@ class Handle
     }
 
     /**
-     * Starts a redlock_call and waits for it in slices, so that signal handlers run while
-     * its place in the queue is kept.
+     * Asks Redis: starts a redlock_call on this object, and gives its status. A coroutine
+     * is suspended meanwhile. Any other caller drives the call itself.
      *
-     * @param list<mixed> $arguments
-     * @param ?Cell $lock Where an acquire stores its lock.
+     * @param list<mixed> $arguments Those between the object and the call.
+     * @param bool $queues Whether it may wait in a queue. Signal handlers then run between slices, and it keeps its place.
+     * @param ?Cell $lock Where an acquire or an adoption stores its lock.
+     * @param ?Closure(self): mixed $collect Reads any other result from the finished call.
      */
-    public function wait(string $start, array $arguments, int $expected, ?CData $lock = null): int
-    {
+    public function request(
+        string $start,
+        #[\SensitiveParameter] array $arguments = [],
+        int $expected = Status::OK,
+        bool $queues = false,
+        ?CData $lock = null,
+        ?Closure $collect = null,
+    ): int {
         $call = self::borrow('redlock_call_free');
         $user = new \stdClass();
         $call->user = WeakReference::create($user);
         try {
             $arguments[] = $call->cell;
             $this->call($start, $arguments);
-            $slice = [self::SLICE_MS, $lock];
-            while (($status = $call->call('redlock_call_wait', $slice, $expected)) === Status::PENDING) {
+            Loops::current()?->await([$call], $start === 'redlock_release_start');
+            $slice = [$queues ? self::SLICE_MS : Millis::NO_LIMIT, $lock];
+            while (($status = $call->observedCall('redlock_call_wait', $slice, $expected)) === Status::PENDING) {
                 if (function_exists('pcntl_signal_dispatch')) {
                     pcntl_signal_dispatch();
                 }
             }
+            if ($collect !== null) {
+                $collect($call);
+            }
             return $status;
         } finally {
             $call->giveBack();
+        }
+    }
+
+    /**
+     * call(), after which the observer hears what has happened. It may throw, or suspend the caller.
+     *
+     * @param list<mixed> $arguments
+     */
+    public function observedCall(string $function, array $arguments = [], int $expected = Status::OK): int
+    {
+        try {
+            return $this->call($function, $arguments, $expected);
+        } finally {
+            Request::$observer?->deliver();
         }
     }
 
@@ -142,6 +168,15 @@ class Handle
     public function ask(string $function, #[\SensitiveParameter] array $arguments = []): mixed
     {
         return call_user_func([Library::$ffi, $function], $this->cell[0], ...$arguments);
+    }
+
+    /** Gives the object to a new handle, and keeps the cell. */
+    public function move(): self
+    {
+        $next = new self($this->destructor);
+        $next->cell[0] = $this->cell[0];
+        $this->cell[0] = null;
+        return $next;
     }
 
     /** Whether nothing needs it any more. */

@@ -28,7 +28,12 @@ final class Library
     /** @return Abi A type that types.php makes for the type checker, as is Cell. */
     public static function ffi(): FFI
     {
-        return self::$ffi ??= self::load();
+        if (self::$ffi !== null) {
+            return self::$ffi;
+        }
+        // Reading a file may let another coroutine load it first. Replacing that one would free types in use.
+        $loaded = self::load();
+        return self::$ffi ??= $loaded;
     }
 
     /**
@@ -56,11 +61,11 @@ final class Library
         return $ffi->new($type);
     }
 
-    /** @return CData&\ArrayAccess<int, bool> Room for one bool. */
-    public static function flag(): CData
+    /** @return CData&\ArrayAccess<int, int> Room for an event's tag. */
+    public static function tag(): CData
     {
-        /** @var CData&\ArrayAccess<int, bool> */
-        return self::ffi()->new('bool[1]');
+        /** @var CData&\ArrayAccess<int, int> */
+        return self::ffi()->new('uint64_t[1]');
     }
 
     /**

@@ -56,8 +56,9 @@ final class LockHandle extends Handle
      * by one, it waits only briefly after a silence. The library retries a release that fails.
      *
      * @param array<self> $locks
+     * @param ?Dispatcher $dispatcher Suspends the caller meanwhile.
      */
-    public static function settle(array $locks): void
+    public static function settle(array $locks, ?Dispatcher $dispatcher): void
     {
         $held = [];
         foreach ($locks as $lock) {
@@ -67,11 +68,11 @@ final class LockHandle extends Handle
                 $held[] = $lock;
             }
         }
-        if (count($held) === 1 && !self::$silent) {
+        if (count($held) === 1 && !self::$silent && $dispatcher === null) {
             // This needs no thread.
             self::$silent = $held[0]->ask('lock_release', [null]) === Status::UNAVAILABLE;
         } elseif ($held !== []) {
-            self::releaseTogether($held);
+            self::releaseTogether($held, $dispatcher);
         }
         foreach ($held as $lock) {
             $lock->settled = true;
@@ -79,16 +80,26 @@ final class LockHandle extends Handle
     }
 
     /** @param list<self> $locks */
-    private static function releaseTogether(array $locks): void
+    private static function releaseTogether(array $locks, ?Dispatcher $dispatcher): void
     {
         $events = new Handle('redlock_events_free');
         $calls = [];
         try {
-            Library::call('redlock_events_new', [$events->cell, null]);
-            foreach ($locks as $lock) {
-                $call = $calls[] = new Handle('redlock_call_free');
-                $lock->ask('redlock_release_start', [$call->cell, null]);
-                $call->ask('redlock_call_notify', [$events->cell[0], 0, null]);
+            foreach ($locks as $index => $lock) {
+                $call = $calls[$index] = new Handle('redlock_call_free');
+                // It fails for a lock that a forked child has inherited.
+                if ($lock->ask('redlock_release_start', [$call->cell, null]) !== Status::OK) {
+                    unset($calls[$index]);
+                    $call->free();
+                }
+            }
+            if ($dispatcher !== null) {
+                $dispatcher->await($calls, true);
+            } else {
+                Library::call('redlock_events_new', [$events->cell, null]);
+                foreach ($calls as $call) {
+                    $call->ask('redlock_call_notify', [$events->cell[0], 0, null]);
+                }
             }
             $wait = self::$silent ? self::AFTER_SILENCE_MS : Millis::NO_LIMIT;
             self::$silent = false;

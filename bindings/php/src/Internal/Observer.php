@@ -6,6 +6,7 @@ namespace Redlock\Internal;
 
 use Closure;
 use Redlock\Event;
+use WeakMap;
 use WeakReference;
 
 /**
@@ -22,12 +23,14 @@ final class Observer
     private array $queues = [];
     /** @var list<Event> */
     private array $pending = [];
-    /** To a local of deliver(), since a signal handler can cut a `finally` short. */
-    private ?WeakReference $delivery = null;
+    /** @var WeakMap<Coroutine, WeakReference<object>> To a local of deliver(), as a handler can cut a `finally` short. */
+    private readonly WeakMap $deliveries;
 
     /** @param Closure(Event): mixed $callback */
     public function __construct(private readonly Closure $callback)
     {
+        /** @var WeakMap<Coroutine, WeakReference<object>> */
+        $this->deliveries = new WeakMap();
         if (!self::$runsAtShutdown) {
             self::$runsAtShutdown = true;
             register_shutdown_function(static fn () => Request::$observer?->deliver());
@@ -46,14 +49,18 @@ final class Observer
         unset($this->queues[$client->serial]);
     }
 
-    /** What the callback's own locks cause waits for the next time, or this would never end. */
+    /**
+     * What the callback's own locks cause waits for the next time, or this would never end.
+     * Other coroutines do not wait for one that the callback has suspended.
+     */
     public function deliver(): void
     {
-        if ($this->delivery?->get() !== null) {
+        $coroutine = Coroutine::current();
+        if (($this->deliveries[$coroutine] ?? null)?->get() !== null) {
             return;
         }
         $delivery = new \stdClass();
-        $this->delivery = WeakReference::create($delivery);
+        $this->deliveries[$coroutine] = WeakReference::create($delivery);
         foreach ($this->queues as $queue) {
             $this->collect($queue);
         }

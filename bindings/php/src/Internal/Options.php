@@ -58,7 +58,8 @@ final class Options
             $handle->ask('redlock_options_token', [$this->token, strlen($this->token)]);
         }
         if ($this->owner !== null) {
-            $handle->ask('redlock_options_owner', [$this->owner, strlen($this->owner)]);
+            $owner = Coroutine::current()->owner($this->owner);
+            $handle->ask('redlock_options_owner', [$owner, strlen($owner)]);
         }
         if ($this->label !== null) {
             $handle->ask('redlock_options_label', [$this->label, strlen($this->label)]);

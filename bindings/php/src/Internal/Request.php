@@ -89,7 +89,7 @@ final class Request
             self::sweep();
         }
         $lock = new LockHandle();
-        Coroutine::current()->own($lock);
+        Coroutine::current()->addToScopes($lock);
         return $lock;
     }
 
@@ -129,12 +129,12 @@ final class Request
     /** @param array<Handle> $handles */
     public static function release(array $handles): void
     {
-        self::settle($handles);
+        self::settle($handles, Loops::current());
         self::$observer?->deliver();
     }
 
     /** @param array<Handle> $handles */
-    private static function settle(array $handles): void
+    private static function settle(array $handles, ?Dispatcher $dispatcher): void
     {
         $locks = [];
         foreach ($handles as $handle) {
@@ -144,7 +144,7 @@ final class Request
         }
         // At the end of a request it is too late to load a class.
         if ($locks !== []) {
-            LockHandle::settle($locks);
+            LockHandle::settle($locks, $dispatcher);
         }
     }
 
@@ -187,7 +187,7 @@ final class Request
     public function stream_close(): void
     {
         self::$observer = null;
-        self::settle(self::$handles);
+        self::settle(self::$handles, null);
         foreach (self::$handles as $handle) {
             if (!$handle instanceof ClientHandle) {
                 $handle->free();

@@ -33,7 +33,7 @@ final class Fpm
             unset($variables['REDLOCK_LIBRARY']);
         }
         foreach (array_filter($variables) as $name => $value) {
-            $pool .= preg_match('/^(REDLOCK|YII\d|SHOP)_/', (string) $name) ? "env[$name]=\"$value\"\n" : '';
+            $pool .= preg_match('/^(REDLOCK|REVOLT|YII\d|SHOP)_/', (string) $name) ? "env[$name]=\"$value\"\n" : '';
         }
         $errors = "display_errors=1\nhtml_errors=0";
         $this->process = new Process([

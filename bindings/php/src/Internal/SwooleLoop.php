@@ -1,0 +1,38 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Redlock\Internal;
+
+use Closure;
+use Redlock\CancelledException;
+use Redlock\EventLoop;
+use Redlock\InternalException;
+use Swoole\Coroutine as Swoole;
+use Swoole\Event;
+
+/** @internal */
+final class SwooleLoop implements EventLoop
+{
+    public function canSuspend(): bool
+    {
+        return Swoole::getCid() > 0;
+    }
+
+    public function suspend(Closure $prepare): void
+    {
+        $id = Swoole::getCid();
+        $prepare(static fn (): bool => Swoole::resume($id));
+        if (!Swoole::yield()) {
+            throw new CancelledException('the coroutine was cancelled while it waited for a lock or for Redis');
+        }
+    }
+
+    public function watch(int $descriptor, Closure $callback): Closure
+    {
+        if (Event::add($descriptor, $callback) === false) {
+            throw new InternalException("Swoole's event loop refused to watch descriptor $descriptor");
+        }
+        return static fn (): bool => Event::del($descriptor);
+    }
+}
