@@ -22,7 +22,7 @@ use function strlen;
 
 /**
  * The way to one Redis deployment. Clients with the same URL share a connection,
- * which the process keeps across requests. Times are seconds.
+ * which PHP's process or thread keeps across requests. Times are seconds.
  */
 final class Client implements ClientInterface
 {
@@ -312,7 +312,8 @@ final class Client implements ClientInterface
                 $choices->write($options);
                 $arguments[4] = $options->cell[0];
             }
-            $status = $this->handle->request('redlock_acquire_start', $arguments, $expected, $waitMs !== 0, $handle->cell);
+            $queues = $waitMs !== 0;
+            $status = $this->handle->request('redlock_acquire_start', $arguments, $expected, $queues, $handle->cell);
             if ($status !== Status::OK) {
                 return null;
             }

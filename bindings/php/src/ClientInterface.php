@@ -114,6 +114,6 @@ interface ClientInterface
      */
     public function forceRelease(string $name, bool $foreign = false, ?Holder $holder = null): bool;
 
-    /** Totals for this process and URL, across requests. */
+    /** Totals for this URL and process, or thread on a threaded server, across requests. */
     public function counters(): Counters;
 }

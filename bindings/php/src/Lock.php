@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace Redlock;
 
+use Redlock\Internal\Copy;
 use Redlock\Internal\Library;
 use Redlock\Internal\LockHandle;
 use Redlock\Internal\Loops;
@@ -14,7 +15,7 @@ use Redlock\Internal\Status;
  * An acquired lock. It is held until release(), its ttl or the end of the
  * request, even if this object is dropped. In a forked child it counts as lost.
  */
-final class Lock implements LockInterface
+final class Lock implements KeyedLockInterface
 {
     private bool $detached = false;
 
@@ -38,6 +39,16 @@ final class Lock implements LockInterface
     {
         $fence = (int) $this->handle->ask('redlock_lock_fence');
         return $fence === 0 ? null : $fence;
+    }
+
+    public function keys(): array
+    {
+        return Copy::keys($this->handle);
+    }
+
+    public function kind(): Kind
+    {
+        return Copy::kind((int) $this->handle->ask('redlock_lock_kind'));
     }
 
     public function remaining(): float

@@ -204,8 +204,11 @@ final class CoroutinesTest extends TestCase
             class SlowFile {
                 static $text;
                 public $context, $sent = 0;
-                function stream_open() { Fiber::suspend(); return true; }
-                function stream_read($most) { return substr(self::$text, ($this->sent += $most) - $most, $most); }
+                function stream_open() { return true; }
+                function stream_read($most) {
+                    $this->sent === 0 && Fiber::suspend();
+                    return substr(self::$text, ($this->sent += $most) - $most, $most);
+                }
                 function stream_eof() { return $this->sent >= strlen(self::$text); }
                 function stream_stat() { return []; }
             }

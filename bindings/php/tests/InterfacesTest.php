@@ -5,7 +5,7 @@ declare(strict_types=1);
 namespace Redlock\Tests;
 
 use PHPUnit\Framework\TestCase;
-use Redlock\{Client, ClientInterface, Holder, Info, Kind, Lock, LockInterface};
+use Redlock\{Client, ClientInterface, Holder, Info, KeyedLockInterface, Kind, Lock, LockInterface};
 
 final class InterfacesTest extends TestCase
 {
@@ -32,6 +32,6 @@ final class InterfacesTest extends TestCase
             return $methods;
         };
         self::assertEquals($describe(Client::class), $describe(ClientInterface::class));
-        self::assertEquals($describe(Lock::class), $describe(LockInterface::class));
+        self::assertEquals($describe(Lock::class), $describe(KeyedLockInterface::class));
     }
 }

@@ -7,7 +7,9 @@ namespace Redlock\Internal;
 use Redlock\Event;
 use Redlock\EventKind;
 use Redlock\Holder;
+use Redlock\HolderState;
 use Redlock\Info;
+use Redlock\Key;
 use Redlock\Kind;
 use Redlock\Waiter;
 
@@ -28,6 +30,8 @@ final class Copy
                 (int) $info->ask('redlock_info_holder_ttl_ms', [$index]) / 1000.0,
                 self::unlessEmpty(Library::bytes('redlock_info_holder_label', $info->cell, $index)),
                 self::seconds((int) $info->ask('redlock_info_holder_held_ms', [$index])),
+                (int) $info->ask('redlock_info_holder_permits', [$index]),
+                self::state((int) $info->ask('redlock_info_holder_state', [$index])),
             );
         }
         for ($index = 0; $index < (int) $info->ask('redlock_info_queue'); $index++) {
@@ -36,6 +40,7 @@ final class Copy
                 (int) $info->ask('redlock_info_waiter_pid', [$index]),
                 self::unlessEmpty(Library::bytes('redlock_info_waiter_label', $info->cell, $index)),
                 self::kind((int) $info->ask('redlock_info_waiter_mode', [$index])),
+                self::seconds((int) $info->ask('redlock_info_waiter_waited_ms', [$index])),
             );
         }
         $limit = (int) $info->ask('redlock_info_limit');
@@ -75,7 +80,19 @@ final class Copy
         );
     }
 
-    private static function kind(int $kind): Kind
+    /** @return list<Key> */
+    public static function keys(Handle $lock): array
+    {
+        $keys = [];
+        for ($index = 0; $index < (int) $lock->ask('redlock_lock_keys'); $index++) {
+            $fence = (int) $lock->ask('redlock_lock_key_fence', [$index]);
+            $fence = $fence === 0 ? null : $fence;
+            $keys[] = new Key(Library::bytes('redlock_lock_key', $lock->cell, $index), $fence);
+        }
+        return $keys;
+    }
+
+    public static function kind(int $kind): Kind
     {
         $ffi = Library::ffi();
         return match ($kind) {
@@ -83,6 +100,17 @@ final class Copy
             $ffi->REDLOCK_KIND_EXCLUSIVE => Kind::Exclusive,
             $ffi->REDLOCK_KIND_SHARED => Kind::Shared,
             default => Kind::Foreign,
+        };
+    }
+
+    private static function state(int $state): HolderState
+    {
+        $ffi = Library::ffi();
+        return match ($state) {
+            $ffi->REDLOCK_HOLDER_RESERVED => HolderState::Reserved,
+            $ffi->REDLOCK_HOLDER_UNATTENDED => HolderState::Unattended,
+            $ffi->REDLOCK_HOLDER_AT_LEAST => HolderState::AtLeast,
+            default => HolderState::Holding,
         };
     }
 

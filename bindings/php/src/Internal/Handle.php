@@ -112,7 +112,7 @@ class Handle
      * is suspended meanwhile. Any other caller drives the call itself.
      *
      * @param list<mixed> $arguments Those between the object and the call.
-     * @param bool $queues Whether it may wait in a queue. Signal handlers then run between slices, and it keeps its place.
+     * @param bool $queues Whether it may wait in a queue. It then keeps its place while signal handlers run.
      * @param ?Cell $lock Where an acquire or an adoption stores its lock.
      * @param ?Closure(self): mixed $collect Reads any other result from the finished call.
      */

@@ -56,7 +56,7 @@ final class Request
         }
         $client = new ClientHandle($user);
         try {
-            $client->call('redlock_client_persistent', [$client->cell], first: $url);
+            $client->call('redlock_client_per_thread', [$client->cell], first: $url);
             self::$observer?->watch($client);
         } catch (\Throwable $failure) {
             self::$observer?->forget($client);

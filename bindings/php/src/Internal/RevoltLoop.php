@@ -31,7 +31,9 @@ final class RevoltLoop implements EventLoop
     {
         // Revolt watches only streams, and only the command line can make one of a descriptor.
         $stream = PHP_SAPI === 'cli' ? fopen("php://fd/$descriptor", 'r') : false;
-        $id = $stream === false ? Revolt::repeat(self::POLL_SECONDS, $callback) : Revolt::onReadable($stream, $callback);
+        $id = $stream === false
+            ? Revolt::repeat(self::POLL_SECONDS, $callback)
+            : Revolt::onReadable($stream, $callback);
         return static fn () => Revolt::cancel($id);
     }
 
