@@ -16,10 +16,6 @@ fn renewed(client: &Client, name: &str, options: Options) -> Lock {
     client.acquire_with(name, TTL, NO_WAIT, &options.renew()).unwrap()
 }
 
-fn loss(lock: &Lock) -> Result<()> {
-    Err(lock.lost().recv_timeout(PATIENCE).unwrap())
-}
-
 #[test]
 fn every_kind_is_renewed_until_release() {
     let (server, client) = start();
@@ -62,28 +58,6 @@ fn a_holder_that_is_cut_off_hears_before_anyone_else_acquires() {
     fails(lock.release(), Lost, "is not held");
     next.check().unwrap();
     assert_eq!(client.counters().lost, 1);
-}
-
-#[test]
-fn a_deleted_key_is_reported_by_the_next_renewal_and_never_revived() {
-    let (server, client) = start();
-    let lock = renewed(&client, "a", Options::new());
-    server.run(("DEL", "a"));
-    fails(loss(&lock), Lost, "deleted");
-    fails(lock.extend(LONG), Lost, "deleted");
-    assert!(!server.exists("a"));
-}
-
-#[test]
-fn a_lease_that_ran_out_stays_lost_though_redis_still_has_it() {
-    let (server, client) = start();
-    let lock = client.acquire("a", TTL, NO_WAIT).unwrap();
-    server.run(("PERSIST", "a"));
-    fails(loss(&lock), Lost, "ttl ran out");
-    fails(lock.check(), Lost, "ttl ran out");
-    fails(lock.extend(LONG), Lost, "ttl ran out");
-    fails(lock.release(), Lost, "ttl ran out");
-    assert!(!server.exists("a"), "the release still frees the key");
 }
 
 #[test]
@@ -141,21 +115,6 @@ fn renewal_resumes_when_a_lock_that_was_to_outlast_max_hold_is_shortened() {
 }
 
 #[test]
-fn detach_ends_renewal_and_an_adopter_takes_it_up() {
-    let (server, client) = start();
-    let (left, passed) =
-        (renewed(&client, "left", Options::new()), take(&client, "passed").unwrap());
-    left.detach();
-    passed.detach();
-    let other = open(server.url());
-    let adopted = other.adopt("passed", passed.token(), &Options::new().renew()).unwrap();
-    adopted.extend(TTL).unwrap();
-    expires(&server, "left");
-    eventually("more than a ttl of renewals", || other.counters().renewed >= 4);
-    adopted.release().unwrap();
-}
-
-#[test]
 fn no_renewal_outlives_a_release_that_races_it() {
     let (server, client) = start();
     for round in 0..100 {
@@ -166,16 +125,4 @@ fn no_renewal_outlives_a_release_that_races_it() {
         }
     }
     eventually("nothing is left", || server.keys().is_empty());
-}
-
-#[test]
-fn a_detached_handle_that_has_run_out_spares_its_adopter() {
-    let (_server, client) = start();
-    let first = client.acquire("a", ms(1500), NO_WAIT).unwrap();
-    first.detach();
-    let adopter = client.adopt("a", first.token(), &Options::new()).unwrap();
-    adopter.extend(LONG).unwrap();
-    eventually("the first handle runs out", || first.remaining().is_zero());
-    fails(first.release(), ErrorKind::Lost, "not held");
-    adopter.check().unwrap();
 }

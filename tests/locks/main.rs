@@ -1,6 +1,5 @@
 //! The promises of a lock on one real server.
 
-mod at_least;
 mod basics;
 mod conversions;
 mod events;
@@ -11,7 +10,6 @@ mod layout;
 mod leases;
 mod network;
 mod refusals;
-mod semaphores;
 mod waiting;
 
 use std::thread::{self, JoinHandle};

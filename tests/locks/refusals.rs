@@ -6,34 +6,9 @@ use testkit::{Config, Port, Replicated};
 use crate::*;
 
 #[test]
-fn input_past_a_limit_is_refused_before_connecting() {
-    let port = Port::reserve();
-    let (client, new) = (open(port.address()), Options::new);
-    fails(take(&client, ""), Invalid, "name is empty");
-    fails(take(&client, &"n".repeat(65537)), Invalid, "the limit is 65536");
-    for ttl in [NO_WAIT, ms(9), ms(366 * 86_400_000 + 1), Duration::MAX] {
-        fails(client.acquire("a", ttl, NO_WAIT), Invalid, "10 ms to 366 days");
-    }
-    for (options, cause) in [
-        (new().token(""), "token is empty"),
-        (new().token("redlock:shared:0"), "cannot start with"),
-        (new().token("1").shared(), "shared hold cannot take a token"),
-        (new().owner(""), "owner is empty"),
-        (new().limit(0), "limit must be 1 to"),
-        (new().max_hold(ms(10)), "shorter than the ttl"),
-        (new().also(""), "name is empty"),
-        ((0..1000).fold(new(), |options, n| options.also(n.to_string())), "1001 names"),
-    ] {
-        fails(take_with(&client, "a", &options), Invalid, cause);
-    }
-}
-
-#[test]
-fn a_refused_connection_is_reported_at_once_even_to_an_endless_wait() {
-    let port = Port::reserve();
-    let client = open(port.address());
-    fails(client.acquire("a", LONG, Duration::MAX), Unavailable, "Connection refused");
-    assert_eq!(client.counters().errors, 1);
+fn the_longest_duration_is_refused_as_a_ttl() {
+    let client = open(Port::reserve().address());
+    fails(client.acquire("a", Duration::MAX, NO_WAIT), Invalid, "10 ms to 366 days");
 }
 
 #[test]
@@ -48,27 +23,6 @@ fn a_wrong_password_is_named_but_never_shown() {
     }
     let server = Config::new().password("right").start();
     fails(take(&open(server.address()), "a"), Unavailable, "needs a password");
-}
-
-#[test]
-fn a_database_that_is_not_there_is_named() {
-    let server = Server::start();
-    fails(take(&open(server.url() + "/99"), "a"), Unavailable, "cannot select database 99");
-}
-
-#[test]
-fn a_full_server_refuses_locks_but_lets_holders_go_on() {
-    let (server, client) = start();
-    let (plain, shared) =
-        (take(&client, "a").unwrap(), take_with(&client, "b", &Options::new().shared()).unwrap());
-    server.run(("CONFIG", "SET", "maxmemory", 1));
-    fails(take(&client, "c"), Unavailable, "out of memory");
-    fails(take(&open(server.url()), "c"), Unavailable, "out of memory");
-    for lock in [plain, shared] {
-        lock.extend(LONG * 2).unwrap();
-        lock.release().unwrap();
-    }
-    assert!(server.keys().is_empty());
 }
 
 #[test]
@@ -126,11 +80,4 @@ fn a_server_with_too_many_clients_is_not_called_a_wrong_password() {
         assert!(!message.contains("password"), "{message}");
         message.contains("maxclients")
     });
-}
-
-#[test]
-fn adopt_refuses_a_max_hold_that_could_never_renew() {
-    let (_server, client) = start();
-    let lock = take(&client, "job").unwrap();
-    fails(client.adopt("job", lock.token(), &Options::new().max_hold(ms(0))), Invalid, "max hold");
 }

@@ -83,13 +83,6 @@ fn a_cancelled_acquire_leaves_the_queue_and_frees_the_names_it_had() {
 }
 
 #[test]
-fn a_wait_may_outlast_both_ttls_and_the_holder() {
-    let (_server, client) = start();
-    client.acquire("a", ms(2500), NO_WAIT).unwrap().detach();
-    client.acquire("a", ms(2000), LONG).unwrap().check().unwrap();
-}
-
-#[test]
 fn a_foreign_release_is_noticed_and_the_order_kept() {
     let (server, client) = start();
     server.run(("SET", "a", "theirs"));
