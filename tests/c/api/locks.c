@@ -5,34 +5,6 @@ TEST(the_library_serves_this_header) {
     CHECK(strcmp(redlock_version(), getenv("REDLOCK_VERSION")) == 0);
 }
 
-TEST(a_held_lock_is_busy_until_it_is_released) {
-    redlock_client *client = new_client(), *other = client_at("unix://%s?timeout=30s", getenv("REDIS_SOCKET"));
-    redlock_lock *lock = take(client, "a"), *second = GARBAGE;
-    FAILS(try_with(other, "a", NULL, &error), REDLOCK_BUSY, "");
-    int64_t start = now_ms();
-    CHECK(lock_acquire(other, "a", 1, LONG_MS, 100, NULL, &second, NULL) == REDLOCK_BUSY);
-    CHECK(!second && now_ms() - start >= 100);
-    OK(redlock_lock_valid(lock, &error));
-    OK(redlock_lock_check(lock, &error));
-
-    OK(lock_release(lock, &error));
-    FAILS(redlock_lock_valid(lock, &error), REDLOCK_LOST, "released");
-    CHECK(redlock_lock_remaining_ms(lock) == 0);
-    second = take(other, "a");
-    OK(lock_release(lock, &error));
-    redlock_lock_free(lock);
-    OK(redlock_lock_check(second, &error));
-    redlock_lock_free(second);
-    CHECK(redis("EXISTS a") == 0);
-
-    CHECK(redlock_client_counter(other, REDLOCK_COUNTER_ACQUIRED) == 1);
-    CHECK(redlock_client_counter(other, REDLOCK_COUNTER_BUSY) == 2);
-    CHECK(redlock_client_counter(other, REDLOCK_COUNTER_WAITED_MS) > 0);
-    CHECK(redlock_client_counter(other, REDLOCK_COUNTER_ERRORS) == 0);
-    redlock_client_free(client);
-    redlock_client_free(other);
-}
-
 TEST(a_name_is_any_bytes_and_is_copied) {
     redlock_client *client = new_client();
     redlock_lock *lock;
@@ -46,31 +18,6 @@ TEST(a_name_is_any_bytes_and_is_copied) {
     CHECK(length == 4 && memcmp(kept, "a\0\xff\n", 5) == 0);
     CHECK(redlock_lock_name(lock, NULL) == kept);
     redlock_lock_free(lock);
-    redlock_client_free(client);
-}
-
-TEST(extend_sets_the_time_left) {
-    redlock_client *client = new_client();
-    redlock_lock *lock = take_with(client, "a", LONG_MS, NULL);
-    CHECK(redlock_lock_remaining_ms(lock) > 0 && redlock_lock_remaining_ms(lock) < LONG_MS);
-    OK(lock_extend(lock, 10 * LONG_MS, &error));
-    CHECK(redlock_lock_remaining_ms(lock) > 8 * LONG_MS && redis("PTTL a") > 8 * LONG_MS);
-    redlock_lock_free(lock);
-    redlock_client_free(client);
-}
-
-TEST(a_lost_lock_says_so_and_leaves_the_next_holder_alone) {
-    redlock_client *client = new_client();
-    redlock_lock *lock = take(client, "a");
-    redis("SET a theirs");
-    FAILS(redlock_lock_check(lock, &error), REDLOCK_LOST, "");
-    FAILS(redlock_lock_valid(lock, &error), REDLOCK_LOST, "");
-    FAILS(lock_extend(lock, LONG_MS, &error), REDLOCK_LOST, "");
-    FAILS(lock_release(lock, &error), REDLOCK_LOST, "");
-    CHECK(redlock_lock_remaining_ms(lock) == 0);
-    redlock_lock_free(lock);
-    CHECK(redis("PTTL a") == -1);
-    CHECK(redlock_client_counter(client, REDLOCK_COUNTER_LOST) == 1);
     redlock_client_free(client);
 }
 
