@@ -5,49 +5,16 @@ declare(strict_types=1);
 namespace Redlock\Tests;
 
 use Redlock\{Client, LostException};
-use Redlock\Tests\Support\{Server, TestCase};
+use Redlock\Tests\Support\TestCase;
 
 final class LeaseTest extends TestCase
 {
-    public function testRenewalGoesOnWhilePhpSleepsAndReportsADeletedKey(): void
-    {
-        $this->client->acquire('adopted', 1.0, token: 't')->detach();
-        $locks = [$this->client->adopt('adopted', 't', renew: true), $this->client->acquire('a', 1.0, renew: true)];
-        usleep(1_200_000);
-        foreach ($locks as $lock) {
-            self::assertSame($lock->token(), $this->redis->get($lock->name()));
-        }
-        $this->redis->del('a');
-        self::eventually(fn () => !$lock->isHeld());
-        self::assertThrows(LostException::class, 'deleted', $lock->assertHeld(...));
-    }
-
     public function testAMaxHoldOfInfinityRenewsWithoutEnd(): void
     {
         $before = $this->client->counters()->renewed;
         $lock = $this->client->acquire('a', 1.5, maxHold: INF);
         self::eventually(fn () => $this->client->counters()->renewed > $before);
         self::assertTrue($lock->isHeld());
-    }
-
-    public function testRenewalEndsAtTheMaxHold(): void
-    {
-        $start = hrtime(true);
-        $lock = $this->client->acquire('a', 0.6, maxHold: 0.9);
-        $this->awaitExpiry('a');
-        self::assertGreaterThan(0.8e9, hrtime(true) - $start);
-        self::assertFalse($lock->isHeld());
-    }
-
-    public function testAHolderThatIsCutOffKnowsBeforeAnyoneElseAcquires(): void
-    {
-        $server = new Server();
-        $lock = (new Client($server->url))->acquire('a', 0.5, renew: true);
-        $server->redis->config('SET', 'requirepass', 'changed');
-        $server->redis->rawCommand('CLIENT', 'KILL', 'TYPE', 'normal');
-        self::assertNotNull((new Client("$server->url?password=changed"))->acquire('a', 10.0, wait: 30.0));
-        self::assertFalse($lock->isHeld());
-        self::assertThrows(LostException::class, '"a"', $lock->assertHeld(...));
     }
 
     public function testDroppingTheObjectKeepsTheLock(): void

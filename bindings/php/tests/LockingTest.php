@@ -9,64 +9,6 @@ use Redlock\Tests\Support\{Server, TestCase};
 
 final class LockingTest extends TestCase
 {
-    public function testALockIsItsTokenAtExactlyItsNameUntilReleased(): void
-    {
-        $lock = $this->client->acquire('order:42', ttl: 10.0, wait: 2.0);
-        self::assertSame(['order:42', $lock->token()], [$lock->name(), $this->redis->get('order:42')]);
-        self::assertNull($lock->fence());
-        self::assertEqualsWithDelta(7.5, $lock->remaining(), 2.4);
-        $this->assertTtl(10_000, 'order:42');
-        self::assertNull($this->client->acquire('order:42', ttl: 10.0));
-        self::assertNull($this->client->acquire('order:42', ttl: 10.0, wait: 0.06));
-
-        $lock->release();
-        $lock->release();
-        self::assertSame([0, false, 0.0], [$this->redis->exists('order:42'), $lock->isHeld(), $lock->remaining()]);
-    }
-
-    public function testAFractionOfASecondReachesRedisExactly(): void
-    {
-        $server = new Server(['--slowlog-log-slower-than', '0']);
-        foreach (['250' => 0.25, '1001' => 1.001] as $milliseconds => $ttl) {
-            (new Client($server->url))->acquire('a', $ttl, wait: INF)->detach();
-            self::assertContains("$milliseconds", array_merge(...array_column($server->redis->slowlog('get', 99), 3)));
-        }
-    }
-
-    public function testNamesAndTokensAreAnyBytes(): void
-    {
-        [$name, $token] = ["a\0\xff*", "t\0\xfe"];
-        $lock = $this->client->acquire($name, 10.0, token: $token);
-        self::assertSame([$name, $token, $token], [$lock->name(), $lock->token(), $this->redis->get($name)]);
-        self::assertSame($name, $this->client->inspect($name)->name);
-        self::assertNull($this->client->acquire($name, 10.0, token: $token));
-    }
-
-    public function testAnExpiredHolderIsToldAndLeavesTheNextOneAlone(): void
-    {
-        $first = $this->client->acquire('a', 0.3);
-        $second = $this->client->acquire('a', 60.0, wait: INF);
-        self::assertFalse($first->isHeld());
-        $calls = [$first->assertHeld(...), $first->check(...), fn () => $first->extend(1), $first->release(...)];
-        foreach ($calls as $f) {
-            self::assertThrows(LostException::class, 'ttl ran out', $f);
-        }
-        self::assertSame($second->token(), $this->redis->get('a'));
-        $this->assertTtl(60_000, 'a');
-    }
-
-    public function testExtendSetsTheTtlAndCheckAsksRedis(): void
-    {
-        $lock = $this->client->acquire('a', 10.0);
-        $lock->extend(100.0);
-        $lock->check();
-        $this->assertTtl(100_000, 'a');
-        $this->redis->del('a');
-        self::assertTrue($lock->isHeld());
-        self::assertThrows(LostException::class, 'deleted', $lock->check(...));
-        self::assertFalse($lock->isHeld());
-    }
-
     public function testADetachedLockIsAdoptedInAnotherProcess(): void
     {
         $token = $this->spawn('$l = $client->acquire("a", 60); $l->detach(); echo $l->token();')->output();

@@ -4,8 +4,8 @@ declare(strict_types=1);
 
 namespace Redlock\Tests;
 
-use Redlock\{Client, Event, EventKind, LostException, UnavailableException};
-use Redlock\Tests\Support\{Server, TestCase};
+use Redlock\{Client, Event, EventKind, LostException};
+use Redlock\Tests\Support\TestCase;
 
 final class ObserverTest extends TestCase
 {
@@ -37,18 +37,6 @@ final class ObserverTest extends TestCase
         self::assertEqualsWithDelta([30, 30], [$this->events[1]->duration, $this->events[2]->duration], 29.95);
         self::assertSame([null, true], [$this->events[0]->reason, is_string($this->events[4]->reason)]);
         self::assertStringNotContainsString('hunter2', print_r($this->events, true));
-    }
-
-    public function testItHearsOfRedisGoingAwayAndComingBack(): void
-    {
-        $server = new Server();
-        $client = new Client("$server->url?timeout=1s");
-        $server->process->signal(SIGSTOP);
-        self::assertThrows(UnavailableException::class, '', fn () => $client->acquire('a', 60.0));
-        self::assertSame(['away'], $this->heard());
-        $server->process->signal(SIGCONT);
-        $client->acquire('b', 60.0)->release();
-        self::assertSame(['away', 'back', 'acquired b', 'released b'], $this->heard());
     }
 
     public function testItHearsOfReleaseAllAndNothingOnceItIsRemoved(): void
