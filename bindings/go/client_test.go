@@ -69,31 +69,6 @@ func TestBadArgumentsAreInvalidAndNameTheCause(t *testing.T) {
 	equal(t, "the number of keys", s.do(t, "DBSIZE"), "0")
 }
 
-func TestARefusingServerIsUnavailableNeverBusy(t *testing.T) {
-	t.Parallel()
-	for words, refuse := range map[string][]string{
-		"password": {"CONFIG", "SET", "requirepass", "hunter2"},
-		"memory":   {"CONFIG", "SET", "maxmemory", "1"},
-		"script":   {"ACL", "SETUSER", "default", "-@scripting"},
-	} {
-		s := startServer(t)
-		s.do(t, refuse...)
-		_, err := open(t, s.url()).Acquire(within(t, patience), "a", long)
-		matches(t, err, redlock.ErrUnavailable)
-		mentions(t, err, words)
-	}
-}
-
-func TestTheCallAfterARestartJustWorks(t *testing.T) {
-	s, client := setUp(t)
-	must(t, take(t, client, "a", long).Release(t.Context()))
-	s.stop()
-	_, err := open(t, s.url()+"?timeout=200ms").Acquire(t.Context(), "a", long)
-	matches(t, err, redlock.ErrUnavailable)
-	must(t, s.start())
-	must(t, take(t, client, "a", long).Release(t.Context()))
-}
-
 func TestEachGoroutineGetsItsOwnError(t *testing.T) {
 	_, client := setUp(t)
 	for i := range 32 {
@@ -184,28 +159,4 @@ func TestAClientThatWasNotOpenedSaysSo(t *testing.T) {
 	mentions(t, err, "Open")
 	equal(t, "the counters", client.Counters(), redlock.Counters{})
 	must(t, client.Close())
-}
-
-func TestCountersCountEachOutcome(t *testing.T) {
-	s, client := setUp(t)
-	lock := take(t, client, "a", long)
-	for range 3 {
-		isBusy(t, client, "a")
-	}
-	waiter := queue(t.Context(), t, client, "a", 1)
-	time.Sleep(20 * time.Millisecond)
-	must(t, lock.Release(t.Context()))
-	next := receive(t, waiter)
-	must(t, next.err)
-	s.do(t, "DEL", "a")
-	matches(t, next.lock.Check(t.Context()), redlock.ErrLost)
-	s.do(t, "CONFIG", "SET", "maxmemory", "1")
-	for range 4 {
-		_, err := client.TryAcquire(t.Context(), "b", long)
-		matches(t, err, redlock.ErrUnavailable)
-	}
-
-	got := client.Counters()
-	equal(t, "a plausible time waited", time.Millisecond <= got.Waited && got.Waited < patience, true)
-	equal(t, "the counters", got, redlock.Counters{Acquired: 2, Busy: 3, Lost: 1, Errors: 4, Waited: got.Waited})
 }

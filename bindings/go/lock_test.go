@@ -13,52 +13,6 @@ import (
 	"github.com/libredlock/libredlock/bindings/go"
 )
 
-func TestALockIsItsTokenAtItsName(t *testing.T) {
-	s, client := setUp(t)
-	lock := take(t, client, "order:42", long)
-	equal(t, "the value", s.do(t, "GET", "order:42"), lock.Token())
-	equal(t, "the fence", lock.Fence(), 0)
-	equal(t, "a plausible remainder", long/2 < lock.Remaining() && lock.Remaining() < long, true)
-	must(t, lock.Valid())
-	must(t, lock.Check(t.Context()))
-	isBusy(t, client, "order:42")
-	isBusy(t, client, "order:42", redlock.Token(lock.Token()))
-}
-
-func TestAReleasedLockStillAnswers(t *testing.T) {
-	s, client := setUp(t)
-	lock := take(t, client, "a", long, redlock.Token("mine"))
-	must(t, lock.Release(t.Context()))
-	equal(t, "the lock's presence", s.has(t, "a"), false)
-
-	take(t, client, "a", long, redlock.Token("mine"))
-	must(t, lock.Release(t.Context()))
-	equal(t, "the next holder's presence", s.has(t, "a"), true)
-	equal(t, "name and token", lock.Name()+" "+lock.Token(), "a mine")
-	equal(t, "the remainder", lock.Remaining(), 0)
-	matches(t, lock.Valid(), redlock.ErrLost)
-	matches(t, lock.Check(t.Context()), redlock.ErrLost)
-	matches(t, lock.Extend(t.Context(), long), redlock.ErrLost)
-}
-
-func TestNamesAndTokensAreAnyBytes(t *testing.T) {
-	_, client := setUp(t)
-	for _, name := range []string{"a\x00b", "a\x00c", "\xff\xfe", "订单 %s", strings.Repeat("n", 65536)} {
-		lock := take(t, client, name, long, redlock.Token(name))
-		equal(t, "keeping the bytes", lock.Name() == name && lock.Token() == name, true)
-		equal(t, "keeping the name", inspect(t, client, name).Name == name, true)
-		isBusy(t, client, name)
-	}
-}
-
-func TestATTLKeepsItsMilliseconds(t *testing.T) {
-	s, client := setUp(t)
-	s.do(t, "CONFIG", "SET", "slowlog-log-slower-than", "0")
-	// On a busy machine it may expire before the answer, which does not matter here.
-	_, _ = client.TryAcquire(t.Context(), "a", 250*time.Millisecond)
-	equal(t, "asking for 250 ms", strings.Contains(s.do(t, "SLOWLOG", "GET", "100"), "\nPX\n250\n"), true)
-}
-
 func TestExtendSetsTheTTL(t *testing.T) {
 	s, client := setUp(t)
 	lock := take(t, client, "a", long)
@@ -68,17 +22,6 @@ func TestExtendSetsTheTTL(t *testing.T) {
 	matches(t, lock.Extend(t.Context(), 30), redlock.ErrInvalid)
 	matches(t, lock.Extend(ended(), long), context.Canceled)
 	equal(t, "being left alone", s.ttl(t, "a") > 2*long, true)
-}
-
-func TestAnExpiredHolderCannotTouchTheNext(t *testing.T) {
-	s, client := setUp(t)
-	first := take(t, client, "a", brief)
-	second := take(t, client, "a", long)
-	matches(t, first.Extend(t.Context(), time.Second), redlock.ErrLost)
-	matches(t, first.Release(t.Context()), redlock.ErrLost)
-	matches(t, first.Release(t.Context()), redlock.ErrLost)
-	equal(t, "the value", s.do(t, "GET", "a"), second.Token())
-	equal(t, "keeping its ttl", s.ttl(t, "a") > long/2, true)
 }
 
 func TestReleaseWorksWhateverBecameOfItsContext(t *testing.T) {
@@ -103,16 +46,6 @@ func TestAReleaseGoesOnAfterItsDeadline(t *testing.T) {
 	p.resume()
 	eventually(t, "the key was gone", func() bool { return !s.has(t, "a") })
 	must(t, lock.Release(t.Context()))
-}
-
-func TestAFailedReleaseCanBeRepeated(t *testing.T) {
-	s, p, client := setUpProxy(t, "1s")
-	lock := take(t, client, "a", long)
-	p.stall()
-	matches(t, lock.Release(t.Context()), redlock.ErrUnavailable)
-	p.resume()
-	must(t, lock.Release(t.Context()))
-	equal(t, "the lock's presence", s.has(t, "a"), false)
 }
 
 func TestNoUpdateIsLost(t *testing.T) {

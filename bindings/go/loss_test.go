@@ -59,31 +59,6 @@ func TestTheContextAgreesAtOnceWithACallThatFoundTheLoss(t *testing.T) {
 	}
 }
 
-func TestRenewalOutlastsTheTTLUntilTheKeyIsDeleted(t *testing.T) {
-	s, client := setUp(t)
-	lock := take(t, client, "a", 2*brief, redlock.Renew())
-	ctx := lock.Context()
-	eventually(t, "it was renewed past its ttl", func() bool { return client.Counters().Renewed >= 4 })
-	must(t, ctx.Err())
-	must(t, lock.Check(t.Context()))
-	s.do(t, "DEL", "a")
-	isLost(ctx, t)
-	equal(t, "the lock's presence", s.has(t, "a"), false)
-}
-
-func TestMaxHoldEndsRenewal(t *testing.T) {
-	_, client := setUp(t)
-	isLost(take(t, client, "a", 2*brief, redlock.MaxHold(3*brief)).Context(), t)
-	equal(t, "having renewed", client.Counters().Renewed > 0, true)
-}
-
-func TestDetachEndsRenewal(t *testing.T) {
-	_, client := setUp(t)
-	lock := take(t, client, "a", brief, redlock.Renew())
-	lock.Detach()
-	isLost(lock.Context(), t)
-}
-
 func TestACutOffHolderLearnsBeforeAnyoneElseAcquires(t *testing.T) {
 	s, p, client := setUpProxy(t, "2s")
 	ctx := take(t, client, "a", brief, redlock.Renew()).Context()

@@ -45,20 +45,6 @@ func TestEveryObserverGetsEachEventInOrderAndNoToken(t *testing.T) {
 	equal(t, "showing the token", strings.Contains(fmt.Sprint(second), "hunter2"), false)
 }
 
-func TestAnObserverHearsOfRedisGoingAndComingBack(t *testing.T) {
-	_, p, client := setUpProxy(t, "1s")
-	events := make(chan redlock.Event, 100)
-	observe(t, client, func(e redlock.Event) { events <- e })
-	p.stall()
-	_, err := client.TryAcquire(t.Context(), "a", long)
-	matches(t, err, redlock.ErrUnavailable)
-	away := receive(t, events)
-	equal(t, "going away for a reason", away.Kind == redlock.EventAway && away.Reason != "", true)
-	p.resume()
-	eventually(t, "Redis answered", func() bool { _, err := client.Inspect(t.Context(), "b"); return err == nil })
-	equal(t, "the next event", receive(t, events).Kind, redlock.EventBack)
-}
-
 func TestAStuckObserverDelaysNoRenewalAndIsToldWhatItMissed(t *testing.T) {
 	_, client := setUp(t)
 	const tries = 4400

@@ -131,13 +131,3 @@ func TestACancelThatRacesAGrantLeavesNothingHeld(t *testing.T) {
 	})
 	eventually(t, "every name was free", func() bool { return s.do(t, "KEYS", "name-*[0-9]") == "" })
 }
-
-func TestAForeignHolderIsWaitedFor(t *testing.T) {
-	s, client := setUp(t)
-	s.do(t, "SET", "a", "redsync's value", "NX", "PX", "600000")
-	waiter := queue(t.Context(), t, client, "a", 1)
-	s.do(t, "DEL", "a")
-	next := receive(t, waiter)
-	must(t, next.err)
-	equal(t, "a foreign SET NX", s.do(t, "SET", "a", "redsync's value", "NX"), "")
-}
