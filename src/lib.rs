@@ -10,10 +10,11 @@
 //! # Ok::<(), redlock::Error>(())
 //! ```
 //!
-//! Every call blocks its thread, so async code wraps them in `spawn_blocking`.
+//! A [`Client`]'s calls block their thread. [`AsyncClient`] has the same ones to await.
 //! The same locks are available to C, PHP, Go and JavaScript.
 
 mod error;
+mod facade;
 mod host;
 mod routing;
 mod rules;
@@ -34,9 +35,8 @@ pub use rules::options::Options;
 pub use native::probe;
 #[cfg(not(target_arch = "wasm32"))]
 pub use {
-    native::call::Acquiring,
-    native::client::{Client, List},
-    native::handle::Lock,
+    native::asynchronous::{AsyncClient, AsyncLock},
+    native::blocking::{Acquiring, Client, List, Lock},
     rules::hold::Key,
     rules::inspect::{Holder, HolderState, Info, Kind, Waiter},
 };

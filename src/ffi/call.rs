@@ -2,29 +2,43 @@
 
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
-use std::task::Poll;
+use std::sync::Arc;
 
 use super::boundary::{create, quietly, run, run_for_status};
 use super::error::{redlock_error, redlock_status};
+use super::events::{Event, Events, Subject};
 use super::info::redlock_info;
 use super::lock::redlock_lock;
 use super::pointers::{cleared, required, wait};
-use crate::Info;
-use crate::native::call::{Call, Value};
-use crate::native::events::{Event, Events};
+use crate::facade::{Outcome, Request};
+use crate::native::call::Call;
+use crate::native::session::Session;
+use crate::{Info, Lock};
 
 /// A request that is under way, such as an acquire. It advances only
 /// inside redlock_call_wait, until redlock_call_notify leaves it to the library's
 /// thread. One thread at a time may use it.
 pub struct redlock_call {
-    call: Call,
+    /// Declared first, so that a call that is being cancelled posts no event.
+    subject: Subject,
+    call: Call<Outcome>,
+    /// It must not be accepted without a place for the handle.
+    gives_lock: bool,
     info: Option<Info>,
     was_held: bool,
 }
 
-impl From<Call> for redlock_call {
-    fn from(call: Call) -> Self {
-        Self { call, info: None, was_held: false }
+impl redlock_call {
+    pub(super) fn new<T: Into<Outcome> + 'static>(
+        session: &Arc<Session>,
+        request: impl Request<T>,
+    ) -> Self {
+        let (subject, call) = (Subject::default(), Call::new(session, request.giving(T::into)));
+        Self { subject, call, gives_lock: false, info: None, was_held: false }
+    }
+
+    pub(super) fn giving_lock(self) -> Self {
+        Self { gives_lock: true, ..self }
     }
 }
 
@@ -56,14 +70,19 @@ pub extern "C" fn redlock_call_wait(
 ) -> redlock_status {
     run_for_status(error, || {
         let (out, this) = (cleared(lock), required("call", call)?);
-        let Poll::Ready(value) = this.call.wait(wait(wait_ms)?)? else {
+        let Some(offer) = this.call.wait(wait(wait_ms)?)? else {
             return Ok(redlock_status::REDLOCK_PENDING);
         };
-        match value {
-            Value::Nothing | Value::Upgrade(_) => {}
-            Value::Lock(lock) => *required("lock", out)? = Some(Box::new(lock.into())),
-            Value::Info(info) => this.info = info,
-            Value::WasHeld(held) => this.was_held = held,
+        let mut unused = None;
+        let out = if this.gives_lock { required("lock", out)? } else { &mut unused };
+        match offer.accept()? {
+            Outcome::Done | Outcome::Fence(_) => {}
+            Outcome::Lock(lock) => {
+                *out = Some(Box::new(Lock::new(lock, this.call.session()).into()))
+            }
+            Outcome::Info(info) => this.info = Some(info),
+            Outcome::Page(mut page) => this.info = page.pop(),
+            Outcome::WasHeld(held) => this.was_held = held,
         }
         Ok(redlock_status::REDLOCK_OK)
     })
@@ -93,7 +112,11 @@ pub extern "C" fn redlock_call_notify(
     tag: u64,
     error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
 ) -> redlock_status {
-    run(error, || required("call", call)?.call.notify(&required("events", events)?.0, tag))
+    run(error, || {
+        let this = required("call", call)?;
+        let notice = required("events", events)?.0.notice(Event::Done, tag, &this.subject)?;
+        this.call.notify(|| notice.post())
+    })
 }
 
 /// Cancels the call if it is not done, and frees it. A cancelled acquire leaves
@@ -112,7 +135,13 @@ pub extern "C" fn redlock_lock_notify(
     tag: u64,
     error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
 ) -> redlock_status {
-    run(error, || required("lock", lock)?.lock.notify(&required("events", events)?.0, tag))
+    run(error, || {
+        let (this, events) = (required("lock", lock)?, required("events", events)?);
+        // In a forked child it is the lock's error that counts.
+        this.lock.handle.get()?;
+        let notice = events.0.notice(Event::Lost, tag, &this.subject)?;
+        this.lock.notify(|| notice.post())
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -5,9 +5,9 @@ use std::mem::MaybeUninit;
 
 use super::boundary::{create, quietly, silence_panics};
 use super::error::{redlock_error, redlock_status};
+use super::persistent::{self, Sharing};
 use super::pointers::text;
 use crate::Client;
-use crate::native::persistent::{self, Sharing};
 
 /// The way to one Redis deployment. Share it: it is safe across threads and fork.
 pub struct redlock_client(pub(super) Client);
@@ -99,5 +99,5 @@ pub extern "C" fn redlock_client_counter(client: Option<&redlock_client>, counte
 /// up, it waits for that, half a second at most.
 #[unsafe(no_mangle)]
 pub extern "C" fn redlock_client_free(client: Option<Box<redlock_client>>) {
-    quietly(|| client.into_iter().for_each(|client| client.0.settle()));
+    quietly(|| client.into_iter().for_each(|client| client.0.0.settle()));
 }

@@ -166,11 +166,7 @@ pub extern "C" fn redlock_list_next(
 ) -> redlock_status {
     run(error, || {
         let out = required("info", cleared(info))?;
-        *out = required("list", list)?
-            .0
-            .next()
-            .transpose()?
-            .map(|info| Box::new(redlock_info::new(info)));
+        *out = required("list", list)?.0.step()?.map(|info| Box::new(redlock_info::new(info)));
         Ok(())
     })
 }

@@ -9,6 +9,7 @@ use once_cell::race::OnceBox;
 use super::boundary::{create, quietly, run};
 use super::client::redlock_client;
 use super::error::{redlock_error, redlock_status};
+use super::events::Subject;
 use super::info::redlock_kind;
 use super::options::redlock_options;
 use super::pointers::{Terminated, bytes, millis, required, ttl, wait};
@@ -17,6 +18,7 @@ use crate::{Key, Kind, Lock};
 /// An acquired lock. Threads may share it.
 pub struct redlock_lock {
     pub(super) lock: Lock,
+    pub(super) subject: Subject,
     name: OnceBox<Terminated>,
     token: OnceBox<Terminated>,
     keys: OnceBox<Vec<Terminated>>,
@@ -24,7 +26,13 @@ pub struct redlock_lock {
 
 impl From<Lock> for redlock_lock {
     fn from(lock: Lock) -> Self {
-        Self { lock, name: OnceBox::new(), token: OnceBox::new(), keys: OnceBox::new() }
+        Self {
+            lock,
+            subject: Subject::default(),
+            name: OnceBox::new(),
+            token: OnceBox::new(),
+            keys: OnceBox::new(),
+        }
     }
 }
 

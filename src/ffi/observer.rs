@@ -6,9 +6,9 @@ use std::mem::MaybeUninit;
 use super::boundary::{create, quietly};
 use super::client::redlock_client;
 use super::error::{redlock_error, redlock_status};
+use super::events::Observer;
 use super::pointers::{Terminated, required};
 use crate::EventKind;
-use crate::native::events::Observer;
 
 /// A queue of what happens to one client's locks. It holds 4096 reports; later ones
 /// are dropped until there is room, so a slow reader delays nothing. Threads may share it.

@@ -11,6 +11,24 @@ use super::info::redlock_list;
 use super::lock::redlock_lock;
 use super::options::redlock_options;
 use super::pointers::{self, bytes, required, text, ttl, wait};
+use crate::error::Result;
+use crate::facade::{self, Outcome, Request};
+
+fn on_client<T: Into<Outcome> + 'static, R: Request<T>>(
+    client: Option<&redlock_client>,
+    request: impl FnOnce(&facade::Client) -> Result<R>,
+) -> Result<redlock_call> {
+    let session = required("client", client)?.0.0.get()?;
+    Ok(redlock_call::new(session, request(&session.client)?))
+}
+
+fn on_lock<T: Into<Outcome> + 'static, R: Request<T>>(
+    lock: Option<&redlock_lock>,
+    request: impl FnOnce(&facade::Lock) -> R,
+) -> Result<redlock_call> {
+    let (lock, session) = required("lock", lock)?.lock.handle.get()?;
+    Ok(redlock_call::new(session, request(lock)))
+}
 
 /// lock_acquire as a call. The wait counts from now.
 #[unsafe(no_mangle)]
@@ -25,13 +43,12 @@ pub unsafe extern "C" fn redlock_acquire_start(
     error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
 ) -> redlock_status {
     create("call", call, error, || {
-        let client = &required("client", client)?.0;
         // SAFETY: the header asks for NULL or that many readable bytes.
         let name = unsafe { bytes("name", name, name_len) }?;
         redlock_options::with(options, |options| {
-            client.start_acquire(name, ttl(ttl_ms)?, wait(wait_ms)?, options)
+            on_client(client, |client| client.acquire(name, ttl(ttl_ms)?, wait(wait_ms)?, options))
         })
-        .map(|acquiring| acquiring.0.into())
+        .map(redlock_call::giving_lock)
     })
 }
 
@@ -42,9 +59,7 @@ pub extern "C" fn redlock_release_start(
     call: Option<&mut MaybeUninit<Option<Box<redlock_call>>>>,
     error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
 ) -> redlock_status {
-    create("call", call, error, || {
-        required("lock", lock)?.lock.start(async |hold| hold.release().await).map(Into::into)
-    })
+    create("call", call, error, || on_lock(lock, facade::Lock::release))
 }
 
 /// lock_extend as a call.
@@ -57,7 +72,7 @@ pub extern "C" fn redlock_extend_start(
 ) -> redlock_status {
     create("call", call, error, || {
         let ttl = ttl(ttl_ms)?;
-        required("lock", lock)?.lock.start(async move |hold| hold.extend(ttl).await).map(Into::into)
+        on_lock(lock, |lock| lock.extend(ttl))
     })
 }
 
@@ -70,8 +85,8 @@ pub extern "C" fn redlock_upgrade_start(
     error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
 ) -> redlock_status {
     create("call", call, error, || {
-        let (lock, wait) = (&required("lock", lock)?.lock, wait(wait_ms)?);
-        lock.start_upgrade(wait).map(Into::into)
+        let wait = wait(wait_ms)?;
+        on_lock(lock, |lock| lock.upgrade(wait))
     })
 }
 
@@ -82,9 +97,7 @@ pub extern "C" fn redlock_downgrade_start(
     call: Option<&mut MaybeUninit<Option<Box<redlock_call>>>>,
     error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
 ) -> redlock_status {
-    create("call", call, error, || {
-        required("lock", lock)?.lock.start(async |hold| hold.downgrade().await).map(Into::into)
-    })
+    create("call", call, error, || on_lock(lock, facade::Lock::downgrade))
 }
 
 /// redlock_lock_check as a call.
@@ -94,9 +107,7 @@ pub extern "C" fn redlock_check_start(
     call: Option<&mut MaybeUninit<Option<Box<redlock_call>>>>,
     error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
 ) -> redlock_status {
-    create("call", call, error, || {
-        required("lock", lock)?.lock.start(async |hold| hold.check().await).map(Into::into)
-    })
+    create("call", call, error, || on_lock(lock, facade::Lock::check))
 }
 
 /// redlock_adopt as a call. Cancelling it leaves the lock as it was.
@@ -112,12 +123,13 @@ pub unsafe extern "C" fn redlock_adopt_start(
     error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
 ) -> redlock_status {
     create("call", call, error, || {
-        let client = &required("client", client)?.0;
         // SAFETY: the header asks for NULL or that many readable bytes.
         let (name, token) =
             unsafe { (bytes("name", name, name_len)?, bytes("token", token, token_len)?) };
-        redlock_options::with(options, |options| client.start_adopt(name, token, options))
-            .map(Into::into)
+        redlock_options::with(options, |options| {
+            on_client(client, |client| client.adopt(name, token, options))
+        })
+        .map(redlock_call::giving_lock)
     })
 }
 
@@ -131,9 +143,9 @@ pub unsafe extern "C" fn redlock_inspect_start(
     error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
 ) -> redlock_status {
     create("call", call, error, || {
-        let client = &required("client", client)?.0;
         // SAFETY: the header asks for NULL or that many readable bytes.
-        client.start_inspect(unsafe { bytes("name", name, name_len) }?).map(Into::into)
+        let name = unsafe { bytes("name", name, name_len) }?;
+        on_client(client, |client| client.inspect(name))
     })
 }
 
@@ -146,7 +158,10 @@ pub extern "C" fn redlock_list_next_start(
     call: Option<&mut MaybeUninit<Option<Box<redlock_call>>>>,
     error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
 ) -> redlock_status {
-    create("call", call, error, || required("list", list)?.0.start_next().map(Into::into))
+    create("call", call, error, || {
+        let (list, session) = required("list", list)?.0.source()?;
+        Ok(redlock_call::new(session, list.next(1)?))
+    })
 }
 
 /// redlock_force_release as a call. redlock_call_was_held gives its result. One that is
@@ -161,10 +176,9 @@ pub unsafe extern "C" fn redlock_force_release_start(
     error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
 ) -> redlock_status {
     create("call", call, error, || {
-        let client = &required("client", client)?.0;
         // SAFETY: the header asks for NULL or that many readable bytes.
         let name = unsafe { bytes("name", name, name_len) }?;
-        client.start_force(name, foreign, None).map(Into::into)
+        on_client(client, |client| client.force_release(name, foreign))
     })
 }
 
@@ -180,9 +194,8 @@ pub unsafe extern "C" fn redlock_force_release_holder_start(
     error: Option<&mut MaybeUninit<Option<Box<redlock_error>>>>,
 ) -> redlock_status {
     create("call", call, error, || {
-        let client = &required("client", client)?.0;
         // SAFETY: the header asks for NULL or that many readable bytes, and NULL or a C string.
         let (name, host) = unsafe { (bytes("name", name, name_len)?, text("host", host)?) };
-        client.start_force(name, false, Some((pointers::pid(pid)?, host.into()))).map(Into::into)
+        on_client(client, |client| client.force_release_holder(name, pointers::pid(pid)?, host))
     })
 }

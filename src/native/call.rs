@@ -1,4 +1,5 @@
-//! A request that its owner drives in slices, or leaves to the helper thread.
+//! A request that is started now and collected later. Its owner drives it in slices, or
+//! leaves it to the helper thread.
 
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -8,44 +9,31 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, select};
-use tokio::sync::Notify;
+use futures_util::task::AtomicWaker;
 
-use super::events::{Event, Events, Subject};
 use super::fork::Local;
-use super::handle::Lock;
 use super::lone::slice;
 use super::session::Session;
 use crate::error::{Error, ErrorKind, Result};
-use crate::host::locked;
-use crate::rules::hold::Hold;
-use crate::rules::inspect::Info;
+use crate::facade::Request;
+use crate::host::{Job, locked};
 use crate::rules::offer::Offer;
 
-/// What a call gives. `L` is the offer of a hold until the call is collected, and then a lock.
-pub enum Value<L> {
-    Nothing,
-    Lock(L),
-    Upgrade(Offer<()>),
-    Info(Option<Info>),
-    WasHeld(bool),
-}
-
-type Outcome = Result<Value<Offer<Hold>>>;
-
-enum Stage {
+enum Stage<T> {
     /// The waker is that of whoever drives it.
-    Running(BoxFuture<'static, Outcome>, Option<Waker>),
-    Done(Outcome),
+    Running(BoxFuture<'static, Result<Offer<T>>>, Option<Waker>),
+    Done(Result<Offer<T>>),
     Over,
 }
 
-struct Progress {
-    stage: Mutex<Stage>,
-    done: Notify,
+struct Progress<T> {
+    stage: Mutex<Stage<T>>,
+    /// The owner, while it waits for the helper thread.
+    owner: AtomicWaker,
 }
 
-impl Progress {
-    fn poll(&self, cx: &mut Context<'_>) -> Poll<()> {
+impl<T: 'static> Progress<T> {
+    fn drive(&self, cx: &mut Context<'_>) -> Poll<()> {
         let mut stage = locked(&self.stage);
         if let Stage::Running(work, waker) = &mut *stage {
             *stage = Stage::Done(match catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(cx))) {
@@ -62,114 +50,113 @@ impl Progress {
         Poll::Ready(())
     }
 
+    /// Drives it to its end with no caller.
+    fn job(self: Arc<Self>, when_done: impl FnOnce() + Send + 'static) -> Job {
+        Box::pin(async move {
+            poll_fn(|cx| self.drive(cx)).await;
+            self.owner.wake();
+            when_done();
+        })
+    }
+
+    /// Waits for the job.
+    fn watch(&self, cx: &mut Context<'_>) -> Poll<()> {
+        self.owner.register(cx.waker());
+        if self.is_running() { Poll::Pending } else { Poll::Ready(()) }
+    }
+
     fn is_running(&self) -> bool {
         matches!(*locked(&self.stage), Stage::Running(..))
     }
-}
 
-/// Dropping a call cancels it, and releases a lock that was not collected.
-pub struct Call(Local<Inner>);
-
-struct Inner {
-    progress: Arc<Progress>,
-    session: Arc<Session>,
-    in_background: bool,
-    subject: Subject,
-}
-
-impl Call {
-    pub(super) fn new(
-        session: &Arc<Session>,
-        work: impl Future<Output = Outcome> + Send + 'static,
-    ) -> Self {
-        let progress = Arc::new(Progress {
-            stage: Mutex::new(Stage::Running(Box::pin(work), None)),
-            done: Notify::new(),
-        });
-        Self(Local::new(Inner {
-            progress,
-            session: session.clone(),
-            in_background: false,
-            subject: Subject::default(),
-        }))
-    }
-
-    fn inner(&mut self) -> Result<&mut Inner> {
-        self.0.get_mut().ok_or_else(|| Error::invalid("this call belongs to the parent process"))
-    }
-
-    /// The outcome, if it comes within `limit`.
-    pub fn wait(&mut self, limit: Duration) -> Result<Poll<Value<Lock>>> {
-        let Inner { progress, session, in_background, .. } = &*self.inner()?;
-        if progress.is_running() && !(*in_background && limit.is_zero()) {
-            let work = async {
-                if *in_background {
-                    progress.done.notified().await
-                } else {
-                    poll_fn(|cx| progress.poll(cx)).await
-                }
-            };
-            session.runtime.block_on(async { _ = select(pin!(work), pin!(slice(limit))).await });
-        }
-        if progress.is_running() {
-            return Ok(Poll::Pending);
-        }
-        let stage = std::mem::replace(&mut *locked(&progress.stage), Stage::Over);
+    fn collect(&self) -> Result<Offer<T>> {
+        let stage = std::mem::replace(&mut *locked(&self.stage), Stage::Over);
         match stage {
-            Stage::Done(outcome) => Ok(Poll::Ready(match outcome? {
-                Value::Nothing => Value::Nothing,
-                Value::Lock(hold) => Value::Lock(Lock::new(hold.accept()?, session)),
-                Value::Upgrade(offer) => offer.accept().map(|()| Value::Nothing)?,
-                Value::Info(info) => Value::Info(info),
-                Value::WasHeld(held) => Value::WasHeld(held),
-            })),
+            Stage::Done(outcome) => outcome,
             _ => Err(Error::invalid("the result of this call was already collected")),
         }
     }
+}
 
-    /// Leaves the call to the helper thread, which posts an event when it is done.
-    pub fn notify(&mut self, events: &Events, tag: u64) -> Result<()> {
-        let inner = self.inner()?;
-        if inner.in_background {
+/// Dropping a call cancels it, and undoes a success that was not collected.
+pub struct Call<T>(Local<Inner<T>>);
+
+struct Inner<T> {
+    progress: Arc<Progress<T>>,
+    session: Arc<Session>,
+    in_background: bool,
+    cancels: bool,
+}
+
+impl<T: 'static> Call<T> {
+    pub fn new(session: &Arc<Session>, request: impl Request<T>) -> Self {
+        let stage = Mutex::new(Stage::Running(Box::pin(request), None));
+        let progress = Arc::new(Progress { stage, owner: AtomicWaker::new() });
+        let session = session.clone();
+        Self(Local::new(Inner { progress, session, in_background: false, cancels: true }))
+    }
+
+    /// Once the helper thread has it, dropping this call no longer cancels it.
+    pub fn past_cancelling(mut self) -> Self {
+        if let Some(inner) = self.0.get_mut() {
+            inner.cancels = false;
+        }
+        self
+    }
+
+    pub fn session(&self) -> &Arc<Session> {
+        &self.0.frozen().session
+    }
+
+    fn inner(&mut self) -> Result<&mut Inner<T>> {
+        self.0.get_mut().ok_or_else(|| Error::invalid("this call belongs to the parent process"))
+    }
+
+    /// The offer, if it comes within `limit`.
+    pub fn wait(&mut self, limit: Duration) -> Result<Option<Offer<T>>> {
+        let Inner { progress, session, in_background, .. } = &*self.inner()?;
+        if progress.is_running() && !(*in_background && limit.is_zero()) {
+            let work =
+                poll_fn(|cx| if *in_background { progress.watch(cx) } else { progress.drive(cx) });
+            let runtime = session.helper().runtime;
+            runtime.block_on(async { _ = select(pin!(work), pin!(slice(limit))).await });
+        }
+        (!progress.is_running()).then(|| progress.collect()).transpose()
+    }
+
+    /// Leaves the call to the helper thread, which runs `when_done` at its end.
+    pub fn notify(&mut self, when_done: impl FnOnce() + Send + 'static) -> Result<()> {
+        let Inner { progress, session, in_background, .. } = self.inner()?;
+        if *in_background {
             return Err(Error::invalid("this call already has an event queue"));
         }
-        inner.session.runtime.start_helper()?;
-        let (notice, progress) =
-            (events.notice(Event::Done, tag, &inner.subject)?, inner.progress.clone());
-        inner.in_background = true;
-        let job = async move {
-            poll_fn(|cx| progress.poll(cx)).await;
-            progress.done.notify_one();
-            notice.post();
-        };
-        inner.session.runtime.schedule(Duration::ZERO, Box::pin(job));
+        session.helper().start()?;
+        *in_background = true;
+        session.helper().schedule(Duration::ZERO, progress.clone().job(when_done));
         Ok(())
     }
-}
 
-/// An acquire that is under way. Dropping it cancels it and leaves nothing held.
-#[must_use = "an acquire advances only while it is waited for"]
-pub struct Acquiring(pub(crate) Call);
-
-impl Acquiring {
-    /// Advances the acquire for up to `limit`, and gives `None` if it is not done.
-    /// It keeps its place in the queue between two calls, but others may pass it
-    /// after a gap of more than half a second. A client has at most 512 acquire
-    /// requests under way, and those of calls that nobody waits for stay so.
-    pub fn wait(&mut self, limit: Duration) -> Result<Option<Lock>> {
-        Ok(if let Poll::Ready(Value::Lock(lock)) = self.0.wait(limit)? { Some(lock) } else { None })
+    /// Leaves the call to the helper thread, and so asks only for a waker of whoever polls
+    /// this. The offer is accepted in the poll that returns it.
+    pub async fn result(mut self) -> Result<T> {
+        poll_fn(|cx| {
+            let Inner { progress, session, in_background, .. } = self.inner()?;
+            if std::mem::replace(in_background, true) {
+                return progress.watch(cx).map(|()| progress.collect()?.accept());
+            }
+            progress.owner.register(cx.waker());
+            session.helper().serve(progress.clone().job(|| {}))?;
+            Poll::Pending
+        })
+        .await
     }
 }
 
-impl std::fmt::Debug for Acquiring {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Acquiring").finish_non_exhaustive()
-    }
-}
-
-impl Drop for Inner {
+impl<T> Drop for Inner<T> {
     fn drop(&mut self) {
-        self.subject = Subject::default();
+        if !self.cancels {
+            return;
+        }
         let stage = std::mem::replace(&mut *locked(&self.progress.stage), Stage::Over);
         if let Stage::Running(_, Some(job)) = &stage {
             job.wake_by_ref();

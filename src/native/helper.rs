@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-use super::runtime::{Runtime, catch_up, denied};
-use super::system::{self, now};
+use super::fork::PerProcess;
+use super::runtime::{Runtime, catch_up};
+use super::system::{self, denied, now};
 use crate::error::Result;
 use crate::host::locked;
 use crate::host::{Job, JobId, Moment};
@@ -19,9 +20,12 @@ pub const THREAD_NAME: &str = "redlock";
 const MAX_NAP: Duration = Duration::from_millis(500);
 /// How long unfinished requests may wait for a caller to drive them.
 const FINISH_DELAY: Duration = Duration::from_millis(5);
+/// How long the thread stays in the runtime after an async call has started. The next one
+/// usually follows, and leaving and entering would cost it several system calls.
+const LINGER: Duration = Duration::from_millis(10);
 
-#[derive(Default)]
 pub struct Helper {
+    pub runtime: &'static Runtime,
     state: Mutex<State>,
     /// These wake the thread outside and inside the runtime.
     outside: Condvar,
@@ -36,6 +40,9 @@ struct State {
     started: bool,
     /// When the thread will look at the jobs again unprompted.
     looks_at: Moment,
+    /// Zero unless it lingers.
+    stays_until: Moment,
+    is_inside: bool,
 }
 
 impl State {
@@ -55,15 +62,24 @@ impl Drop for Running {
     fn drop(&mut self) {
         let mut state = locked(&self.0.state);
         state.running -= 1;
-        if state.running == 0 {
+        // A thread that lingers looks again by itself.
+        if state.running == 0 && state.stays_until.is_zero() {
             self.0.inside.notify_one();
         }
     }
 }
 
-impl Runtime {
-    pub fn start_helper(&'static self) -> Result<()> {
-        self.start_with(&mut locked(&self.helper.state))
+impl Helper {
+    pub fn get() -> Result<&'static Self> {
+        static HELPER: PerProcess<Helper> = PerProcess::new();
+        HELPER.get_or_make(|| {
+            let (outside, inside) = (Condvar::new(), Notify::new());
+            Ok(Self { runtime: Runtime::get()?, state: Mutex::default(), outside, inside })
+        })
+    }
+
+    pub fn start(&'static self) -> Result<()> {
+        self.start_with(&mut locked(&self.state))
     }
 
     fn start_with(&'static self, state: &mut State) -> Result<()> {
@@ -75,30 +91,44 @@ impl Runtime {
     }
 
     pub fn schedule(&'static self, at: Moment, job: Job) -> JobId {
-        let mut state = locked(&self.helper.state);
+        let mut state = locked(&self.state);
+        // Without a thread the job waits for the next try; its lease still expires.
+        let _ = self.start_with(&mut state);
+        self.add(state, at, job)
+    }
+
+    /// Runs an async call now.
+    pub fn serve(&'static self, job: Job) -> Result<()> {
+        let (now, mut state) = (now(), locked(&self.state));
+        self.start_with(&mut state)?;
+        state.stays_until = now + LINGER;
+        self.add(state, Moment::ZERO, job);
+        Ok(())
+    }
+
+    /// Only the first of many jobs that come together wakes the thread.
+    fn add(&self, mut state: MutexGuard<'_, State>, at: Moment, job: Job) -> JobId {
         state.serial += 1;
         let id = (at, state.serial);
         state.jobs.insert(id, job);
-        // Without a thread the job waits for the next try; its lease still expires.
-        let _ = self.start_with(&mut state);
         if at < state.looks_at {
             state.looks_at = at;
+            let is_inside = state.is_inside;
             drop(state);
-            self.helper.outside.notify_one();
-            self.helper.inside.notify_one();
+            if is_inside { self.inside.notify_one() } else { self.outside.notify_one() }
         }
         id
     }
 
     pub fn unschedule(&self, id: JobId) {
-        let job = locked(&self.helper.state).jobs.remove(&id);
+        let job = locked(&self.state).jobs.remove(&id);
         drop(job);
     }
 
     /// Lets callers drive `job`, and the helper if it is not done soon.
     pub fn finish(&'static self, job: Job) {
         let soon = now() + FINISH_DELAY;
-        let mut state = locked(&self.helper.state);
+        let mut state = locked(&self.state);
         let will_look = state.jobs.first_key_value().is_some_and(|(&(at, _), _)| at <= soon);
         self.run(&mut state, job);
         drop(state);
@@ -109,8 +139,8 @@ impl Runtime {
 
     fn run(&'static self, state: &mut State, job: Job) {
         state.running += 1;
-        let running = Running(&self.helper);
-        self.tokio.spawn(async move {
+        let running = Running(self);
+        self.runtime.tokio.spawn(async move {
             job.await;
             drop(running);
         });
@@ -118,16 +148,17 @@ impl Runtime {
 
     fn help(&'static self) {
         loop {
-            let mut state = locked(&self.helper.state);
+            let mut state = locked(&self.state);
             while state.running == 0 {
                 match state.plan() {
                     Some(Duration::ZERO) => break,
                     nap => state = self.nap(state, nap),
                 }
             }
+            state.is_inside = true;
             drop(state);
-            let _caller = self.callers.enter();
-            self.tokio.block_on(self.drive());
+            let _caller = self.runtime.callers.enter();
+            self.runtime.tokio.block_on(self.drive());
         }
     }
 
@@ -136,25 +167,29 @@ impl Runtime {
         state: MutexGuard<'a, State>,
         nap: Option<Duration>,
     ) -> MutexGuard<'a, State> {
-        let woken = self.helper.outside.wait_timeout(state, nap.unwrap_or(Duration::MAX));
+        let woken = self.outside.wait_timeout(state, nap.unwrap_or(Duration::MAX));
         woken.unwrap_or_else(PoisonError::into_inner).0
     }
 
     async fn drive(&'static self) {
         loop {
             let nap = {
-                let (mut state, now) = (locked(&self.helper.state), now());
+                let (mut state, now) = (locked(&self.state), now());
                 while let Some(due) = state.jobs.first_entry().filter(|job| job.key().0 <= now) {
                     let job = due.remove();
                     self.run(&mut state, job);
                 }
-                if state.running == 0 {
+                if now >= state.stays_until {
+                    state.stays_until = Moment::ZERO;
+                }
+                let lingers = !state.stays_until.is_zero();
+                if state.running == 0 && !lingers {
+                    state.is_inside = false;
                     break;
                 }
-                state.plan()
+                state.plan().unwrap_or(MAX_NAP).min(if lingers { LINGER } else { MAX_NAP })
             };
-            let _ =
-                tokio::time::timeout(nap.unwrap_or(MAX_NAP), self.helper.inside.notified()).await;
+            let _ = tokio::time::timeout(nap, self.inside.notified()).await;
         }
         // A job may have been the last owner of a client, whose sockets now close.
         catch_up().await;

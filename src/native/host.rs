@@ -5,12 +5,31 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use super::runtime::{Runtime, catch_up};
+use super::helper::Helper;
+use super::runtime::catch_up;
 use super::{file, lone, socket, system};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::{Address, Host, Job, JobId, Moment, Stream, Tls};
 
-pub struct NativeHost(pub &'static Runtime);
+/// Who polls a client's requests.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Driver {
+    /// The threads that wait for them, which may take the [`lone`] short cut.
+    Callers,
+    Helper,
+}
+
+#[derive(Clone, Copy)]
+pub struct NativeHost {
+    pub helper: &'static Helper,
+    pub driver: Driver,
+}
+
+impl NativeHost {
+    pub fn new(driver: Driver) -> Result<Self> {
+        Ok(Self { helper: Helper::get()?, driver })
+    }
+}
 
 impl Host for NativeHost {
     fn connect<'a>(
@@ -26,7 +45,11 @@ impl Host for NativeHost {
     }
 
     fn spawn(&self, job: Job) {
-        self.0.tokio.spawn(lone::task(job));
+        let tokio = &self.helper.runtime.tokio;
+        match self.driver {
+            Driver::Callers => tokio.spawn(lone::task(job)),
+            Driver::Helper => tokio.spawn(job),
+        };
     }
 
     fn catch_up(&self) -> BoxFuture<'static, ()> {
@@ -38,19 +61,28 @@ impl Host for NativeHost {
     }
 
     fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()> {
-        Box::pin(lone::sleep(duration))
+        match self.driver {
+            Driver::Callers => Box::pin(lone::sleep(duration)),
+            Driver::Helper => {
+                // The timer is set in the first poll, which is inside our runtime.
+                let start = tokio::time::Instant::now();
+                Box::pin(async move {
+                    tokio::time::sleep(duration.saturating_sub(start.elapsed())).await;
+                })
+            }
+        }
     }
 
     fn schedule(&self, at: Moment, job: Job) -> JobId {
-        self.0.schedule(at, job)
+        self.helper.schedule(at, job)
     }
 
     fn unschedule(&self, id: JobId) {
-        self.0.unschedule(id);
+        self.helper.unschedule(id);
     }
 
     fn finish(&self, job: Job) {
-        self.0.finish(job);
+        self.helper.finish(job);
     }
 
     fn random(&self) -> Result<u128> {

@@ -1,23 +1,28 @@
-//! The host on sockets and threads, and the blocking API over it.
+//! The host on sockets and threads, and the two Rust APIs, which decide who polls the
+//! [facade](crate::facade)'s requests. Each group of modules imports only from those after it.
 
-pub mod call;
-pub mod client;
-pub mod events;
-mod file;
-mod fork;
-pub mod handle;
-mod helper;
-mod host;
-mod lone;
-pub mod persistent;
+pub mod asynchronous;
+pub mod blocking;
 #[cfg(feature = "cli")]
 pub mod probe;
-mod queue;
-mod runtime;
-mod session;
+
+pub mod call;
+mod handle;
+
+pub mod session;
+
+mod host;
+
+mod helper;
 mod socket;
-mod system;
+
+mod file;
+mod runtime;
 mod tls;
+
+pub mod fork;
+mod lone;
+pub mod system;
 mod verifier;
 
 pub use helper::THREAD_NAME;

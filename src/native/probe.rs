@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use redis::{Cmd, FromRedisValue};
 
-use super::host::NativeHost;
+use super::host::{Driver, NativeHost};
 use super::runtime::Runtime;
 use crate::error::{Error, Result};
 use crate::host::{Address, Host};
@@ -22,12 +22,12 @@ use crate::routing::url::{Config, Scheme};
 /// What a URL says, and the servers that it leads to.
 pub struct Probe {
     config: Config,
-    runtime: &'static Runtime,
+    host: NativeHost,
 }
 
 impl Probe {
     pub fn open(url: &str) -> Result<Self> {
-        Ok(Self { config: Config::parse(url)?, runtime: Runtime::get()? })
+        Ok(Self { config: Config::parse(url)?, host: NativeHost::new(Driver::Callers)? })
     }
 
     pub fn is_cluster(&self) -> bool {
@@ -80,7 +80,7 @@ impl Probe {
                 // Any request makes it look for the masters.
                 let (command, deadline) = (&redis::cmd("PING"), self.host().now() + self.timeout());
                 let request = Request { slot: 0, command, deadline, replicate_if: None };
-                match self.runtime.block_on(directory.send(request)) {
+                match self.host.helper.runtime.block_on(directory.send(request)) {
                     Err(fault) if directory.masters().is_empty() => return Err(fault.into()),
                     _ => directory.masters().into_iter().map(|(_, server)| server).collect(),
                 }
@@ -90,11 +90,11 @@ impl Probe {
     }
 
     fn host(&self) -> Arc<dyn Host> {
-        Arc::new(NativeHost(self.runtime))
+        Arc::new(self.host)
     }
 
     fn node(&self, server: Arc<Server>) -> Node {
-        Node { server, runtime: self.runtime }
+        Node { server, runtime: self.host.helper.runtime }
     }
 }
 

@@ -3,20 +3,18 @@
 
 use std::future::poll_fn;
 use std::pin::pin;
-use std::{io, panic, thread};
+use std::{panic, thread};
 
 use once_cell::sync::OnceCell;
 use tokio::runtime::{Builder, Handle};
 
 use super::fork::PerProcess;
-use super::helper::Helper;
 use super::lone::Callers;
-use super::system::without_signals;
-use crate::error::{Error, ErrorKind, Result};
+use super::system::{denied, without_signals};
+use crate::error::Result;
 
 pub struct Runtime {
     pub tokio: tokio::runtime::Runtime,
-    pub helper: Helper,
     pub callers: Callers,
 }
 
@@ -26,11 +24,7 @@ impl Runtime {
         static RUNTIME: PerProcess<OnceCell<Runtime>> = PerProcess::new();
         RUNTIME.get_or_make(|| Ok(OnceCell::new()))?.get_or_try_init(|| {
             let tokio = Builder::new_current_thread().enable_io().enable_time().build();
-            Ok(Self {
-                tokio: tokio.map_err(denied)?,
-                helper: Helper::default(),
-                callers: Callers::default(),
-            })
+            Ok(Self { tokio: tokio.map_err(denied)?, callers: Callers::default() })
         })
     }
 
@@ -54,8 +48,4 @@ pub async fn catch_up() {
     // The first yield polls the sockets, and the second runs the tasks that woke.
     tokio::task::yield_now().await;
     tokio::task::yield_now().await;
-}
-
-pub fn denied(error: io::Error) -> Error {
-    Error::new(ErrorKind::Internal, format!("the system denied a thread or a descriptor: {error}"))
 }

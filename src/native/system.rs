@@ -4,6 +4,7 @@ use std::mem::MaybeUninit;
 use std::time::Duration;
 use std::{io, ptr, thread};
 
+use crate::error::{Error, ErrorKind};
 use crate::host::Moment;
 
 #[cfg(target_os = "linux")]
@@ -42,4 +43,8 @@ pub fn without_signals<T>(start: impl FnOnce() -> T) -> T {
 
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     without_signals(|| thread::Builder::new().name(name.into()).spawn(work)).map(drop)
+}
+
+pub fn denied(error: io::Error) -> Error {
+    Error::new(ErrorKind::Internal, format!("the system denied a thread or a descriptor: {error}"))
 }

@@ -1,7 +1,4 @@
-//! The client, and calls.
-//!
-//! An export that starts a call returns its id, and the import `done` ends it in a
-//! later `run`, unless it is cancelled first.
+//! The client.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -14,17 +11,18 @@ use super::stack::{pop_bytes, pop_text};
 use super::table::next_id;
 use super::{executor, imports};
 use crate::error::{Error, ErrorKind, Result};
+use crate::facade::Client;
 use crate::host::Tls;
 use crate::routing::settings::{MAX_NODES, MAX_TTL, MIN_TTL, Settings};
 use crate::routing::url::Config;
 use crate::rules::locker::Locker;
 
 thread_local! {
-    static LOCKER: RefCell<Option<Arc<Locker>>> = const { RefCell::new(None) };
+    static CLIENT: RefCell<Option<Client>> = const { RefCell::new(None) };
 }
 
-pub fn locker() -> Arc<Locker> {
-    LOCKER.with_borrow(Option::clone).expect("the client is open")
+pub fn client() -> Client {
+    CLIENT.with_borrow(Option::clone).expect("the client is open")
 }
 
 /// The numbers of the C ABI. A failure puts its message.
@@ -60,14 +58,14 @@ fn setting(name: &str, millis: f64, least: Duration) -> Result<Option<Duration>>
 }
 
 fn keep(locker: Locker) {
-    LOCKER.set(Some(Arc::new(locker)));
+    CLIENT.set(Some(Client::new(locker)));
 }
 
 /// Frees the client. Its holds, lists and running calls go on, and its streams
 /// close after the last of them.
 #[unsafe(no_mangle)]
 extern "C" fn forget_client() {
-    drop(LOCKER.take());
+    drop(CLIENT.take());
 }
 
 /// Pops the machine's name and the URL. Returns a status, and connects to nothing.
@@ -128,33 +126,10 @@ extern "C" fn run_before_reading() -> f64 {
     executor::run(false).map_or(f64::INFINITY, millis)
 }
 
-/// Starts a call. `report` gets its id and its result, puts what it must, and gives
-/// the number for `done`. That is one step, so a cancellation cannot come between.
-pub fn start<T>(
-    work: impl Future<Output = Result<T>> + Send + 'static,
-    report: impl FnOnce(u64, T) -> f64 + Send + 'static,
-) -> f64 {
-    let id = next_id();
-    // Boxed first: the wrapper below would hold it twice over.
-    let work = Box::pin(work);
-    let call = async move {
-        let mut number = 0.0;
-        let status = status(work.await.map(|value| number = report(id, value)));
-        imports::done(id as f64, status, number);
-    };
-    executor::spawn(id, Box::pin(call));
-    id as f64
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cancel(call: f64) {
-    executor::cancel(call as u64);
-}
-
 /// The numbers of the C ABI.
 #[unsafe(no_mangle)]
 extern "C" fn counter(which: usize) -> f64 {
-    let all = locker().counters();
+    let all = client().counters();
     let waited = all.waited.as_millis() as u64;
     [all.acquired, all.busy, all.lost, all.renewed, all.errors, waited][which] as f64
 }
@@ -163,7 +138,7 @@ extern "C" fn counter(which: usize) -> f64 {
 #[unsafe(no_mangle)]
 extern "C" fn observe() -> f64 {
     let id = next_id() as f64;
-    locker().observe(Box::new(move |event| {
+    client().observe(Box::new(move |event| {
         [&event.name, &event.label, event.reason.as_bytes()].into_iter().for_each(imports::put);
         match imports::event(id, event.kind as u32, millis(event.duration), event.missed as f64) {
             1 => Ok(()),
@@ -176,5 +151,5 @@ extern "C" fn observe() -> f64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn is_tidying() -> bool {
-    locker().is_tidying()
+    client().is_tidying()
 }

@@ -2,80 +2,26 @@
 
 use std::sync::Arc;
 
-use super::client::{duration, locker, millis, start, status};
-use super::stack::pop_bytes;
+use super::client::{millis, status};
+use super::imports;
 use super::table::{self, Table};
-use super::{imports, options};
-use crate::error::Result;
+use crate::facade::Lock;
 use crate::rules::hold::Hold;
-use crate::rules::offer::Offer;
 
 thread_local! {
-    static HOLDS: Table<Arc<Hold>> = const { table::new() };
+    static HOLDS: Table<Lock> = const { table::new() };
 }
 
-fn hold(id: f64) -> Arc<Hold> {
+pub fn keep(id: u64, lock: Lock) {
+    HOLDS.with_borrow_mut(|holds| holds.insert(id, lock));
+}
+
+pub fn lock(id: f64) -> Lock {
     HOLDS.with_borrow(|holds| holds[&(id as u64)].clone())
 }
 
-/// Starts a call that puts the new hold's token, and ends with its fence or 0.
-fn start_holding(valid: Result<impl Future<Output = Result<Offer<Hold>>> + Send + 'static>) -> f64 {
-    let valid = valid.map(Box::pin);
-    start(async { valid?.await?.accept() }, |id, hold| {
-        imports::put(hold.token());
-        let fence = hold.fence().unwrap_or(0);
-        HOLDS.with_borrow_mut(|holds| holds.insert(id, Arc::new(hold)));
-        fence as f64
-    })
-}
-
-/// Pops the name, and takes the [`options`].
-#[unsafe(no_mangle)]
-extern "C" fn acquire(ttl: f64, wait: f64) -> f64 {
-    let (name, options) = (pop_bytes().unwrap_or_default(), options::take());
-    let (ttl, wait) = (duration(ttl).unwrap_or_default(), duration(wait).unwrap_or_default());
-    start_holding(Hold::acquire(&locker(), &name, ttl, wait, &options))
-}
-
-/// Pops the token and the name, and takes the [`options`].
-#[unsafe(no_mangle)]
-extern "C" fn adopt() -> f64 {
-    let (token, name) = (pop_bytes().unwrap_or_default(), pop_bytes().unwrap_or_default());
-    start_holding(Hold::adopt(&locker(), &name, &token, &options::take()))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn release(id: f64) -> f64 {
-    let hold = hold(id);
-    start(async move { hold.release().await }, |_, ()| 0.0)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn extend(id: f64, ttl: f64) -> f64 {
-    let hold = hold(id);
-    start(async move { hold.extend(duration(ttl).unwrap_or_default()).await }, |_, ()| 0.0)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn check(id: f64) -> f64 {
-    let hold = hold(id);
-    start(async move { hold.check().await }, |_, ()| 0.0)
-}
-
-/// The call ends with the hold's fence, or 0.
-#[unsafe(no_mangle)]
-extern "C" fn upgrade(id: f64, wait: f64) -> f64 {
-    let (hold, wait) = (hold(id), duration(wait).unwrap_or_default());
-    start(
-        async move { hold.clone().upgrade(wait).await?.accept().map(|()| hold.fence()) },
-        |_, fence| fence.unwrap_or(0) as f64,
-    )
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn downgrade(id: f64) -> f64 {
-    let hold = hold(id);
-    start(async move { hold.downgrade().await }, |_, ()| 0.0)
+fn hold(id: f64) -> Arc<Hold> {
+    lock(id).local().clone()
 }
 
 /// Puts each name's whole key and then its fence or 0, and returns how many names there are.

@@ -7,10 +7,10 @@
 //!
 //! | Exports | For |
 //! |---|---|
-//! | [`client`] | opening, running, calls, counters and events |
-//! | [`options`], [`holds`] | locks |
+//! | [`client`] | opening, running, counters and events |
+//! | [`calls`] | everything that asks Redis |
+//! | [`options`], [`holds`] | an acquire's options, and what a lock knows without asking |
 //! | [`size`] | the limits on input |
-//! | [`inspect`] | inspection and forced release |
 //! | [`stream`] | the sockets of a client that was opened by URL |
 //! | [`borrowed`] | a client on the application's own connections |
 //!
@@ -19,6 +19,7 @@
 //! with the module that they were built with.
 
 mod borrowed;
+mod calls;
 mod client;
 mod executor;
 mod holds;

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::client::Client;
-use super::fork::PerProcess;
-use super::system::now;
+use crate::Client;
 use crate::error::Result;
 use crate::host::{Moment, locked};
+use crate::native::fork::PerProcess;
+use crate::native::system::now;
 
 /// A client that nobody has is closed after this long, or once this many are more recent.
 const MAX_IDLE_TIME: Duration = Duration::from_secs(60);
@@ -44,7 +44,7 @@ pub fn client(url: &str, sharing: Sharing) -> Result<Client> {
     *asked = now;
     let client = client.clone();
 
-    let idle = clients.iter().filter(|(_, (client, _))| client.is_unique());
+    let idle = clients.iter().filter(|(_, (client, _))| Arc::strong_count(&client.0) == 1);
     let mut idle = Vec::from_iter(idle.map(|(key, &(_, asked))| (now.saturating_sub(asked), key)));
     idle.sort();
     let mut ours = 0;

@@ -6,9 +6,9 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Mutex;
 
-use super::runtime::denied;
 use crate::error::Result;
 use crate::host::locked;
+use crate::native::system::denied;
 
 /// The reader has one byte exactly while there are items.
 pub struct Queue<T> {

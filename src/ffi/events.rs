@@ -4,10 +4,10 @@ use std::os::fd::RawFd;
 use std::sync::mpsc::TrySendError;
 use std::sync::{Arc, Weak};
 
-use super::client::Client;
-use super::fork::Local;
 use super::queue::Queue;
+use crate::Client;
 use crate::error::{Error, Result};
+use crate::native::fork::Local;
 use crate::rules::monitor::{self, MAX_EVENTS};
 
 #[derive(Clone, Copy)]
@@ -68,10 +68,10 @@ impl Observer {
     pub fn new(client: &Client) -> Result<Self> {
         let queue = Arc::new(Queue::new()?);
         let weak = Arc::downgrade(&queue);
-        client.add_observer(Box::new(move |event| match weak.upgrade() {
+        client.0.get()?.client.observe(Box::new(move |event| match weak.upgrade() {
             Some(queue) => queue.push(event, MAX_EVENTS).map_err(TrySendError::Full),
             None => Err(TrySendError::Disconnected(event)),
-        }))?;
+        }));
         Ok(Self(Local::new(queue)))
     }
 
