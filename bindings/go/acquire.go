@@ -13,7 +13,8 @@ import (
 //
 // If ctx ends first, nothing is left held and the error matches ctx.Err(). After
 // a deadline it also matches [ErrBusy], or [ErrUnavailable] if Redis did not
-// answer, which takes up to 100 ms more to tell.
+// answer, which takes up to 100 ms more to tell. A lock that is won just as ctx
+// ends is returned, so always look at the error, not at ctx.
 func (c *Client) Acquire(ctx context.Context, name string, ttl time.Duration, options ...Option) (*Lock, error) {
 	return c.acquire(ctx, name, ttl, waitOf(ctx), options)
 }
@@ -56,7 +57,7 @@ func (c *call) finishWait(ctx context.Context, wait time.Duration) error {
 	if !c.wait(ctx.Done()) && wait > 0 && ctx.Err() == context.DeadlineExceeded {
 		c.waitFor(grace)
 	}
-	err := c.finish(ctx)
+	err := c.collect(ctx)
 	if err == nil || ctx.Done() == nil || errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
@@ -76,9 +77,9 @@ func (c *Client) Adopt(ctx context.Context, name, token string, options ...Optio
 	if err != nil {
 		return nil, err
 	}
-	adopted, err := use(ctx, c, func(e engine) (handle, error) { return e.adopt(ctx, name, token, chosen) })
+	adopted, err := c.ask(ctx, func(e engine) call { return e.adopt(ctx, name, token, chosen) })
 	if err != nil {
 		return nil, err
 	}
-	return newLock(adopted, name), nil
+	return newLock(adopted.lock, name), nil
 }

@@ -104,6 +104,15 @@ func use[T any](ctx context.Context, c *Client, work func(engine) (T, error)) (n
 	return work(core.engine)
 }
 
+// ask makes a call, and waits for its result until ctx ends.
+func (c *Client) ask(ctx context.Context, start func(engine) call) (result, error) {
+	request, err := use(ctx, c, func(e engine) (call, error) { return start(e), nil })
+	if err == nil {
+		err = request.finish(ctx)
+	}
+	return request.result, err
+}
+
 // Counters are a client's totals, for the program's own metrics.
 type Counters struct {
 	Acquired uint64        // acquires that succeeded

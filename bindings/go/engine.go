@@ -12,10 +12,10 @@ import (
 // Nothing is used after its free. Handles, calls and cursors outlive their engine.
 type engine interface {
 	acquire(ctx context.Context, name string, ttl, wait time.Duration, chosen *choices) call
-	adopt(ctx context.Context, name, token string, chosen *choices) (handle, error)
-	inspect(ctx context.Context, name string) (Info, error)
-	forceRelease(ctx context.Context, name string, foreign bool) (bool, error)
-	forceReleaseHolder(ctx context.Context, name, host string, pid uint32) (bool, error)
+	adopt(ctx context.Context, name, token string, chosen *choices) call
+	inspect(ctx context.Context, name string) call
+	forceRelease(ctx context.Context, name string, foreign bool) call
+	forceReleaseHolder(ctx context.Context, name, host string, pid uint32) call
 	list(prefix string, foreign bool) (cursor, error)
 	counters() Counters
 	observe(ctx context.Context) (feed, error)
@@ -34,6 +34,8 @@ const forever = -time.Millisecond
 type handle interface {
 	// identity is as of the acquire, or of the last upgrade.
 	identity() (token string, fence int64)
+	keys() []Key
+	kind() Kind
 	start(ctx context.Context, what operation, span time.Duration) call
 	remaining() time.Duration
 	// loss judges by the clock, and sends nothing.
@@ -55,19 +57,27 @@ const (
 	downgrade
 )
 
-// A cursor walks over locks, for one goroutine. An empty batch is the last.
+// A cursor walks over locks, one call at a time.
 type cursor interface {
-	next(ctx context.Context) ([]Info, error)
+	next(ctx context.Context) call
 	free()
 }
 
-// A pending request goes on in the background. Its caller either collects it,
-// once it is done, or cancels it.
+// A pending request goes on in the background until it is collected.
 type pending interface {
 	done() <-chan struct{}
-	collect() (handle, error)
-	// cancel also releases a lock that was just won.
-	cancel()
+	// collect gives the result, or else cancels the request and says false. A result
+	// is final: a lock in it is held, at-least time and all, so it must reach the caller.
+	collect() (result, bool)
+}
+
+// A result has what its kind of request gives, or an error.
+type result struct {
+	lock      handle
+	infos     []Info
+	listEnded bool
+	wasHeld   bool
+	err       error
 }
 
 // grace is how long past a deadline an answer is still awaited.
@@ -76,32 +86,27 @@ const grace = 100 * time.Millisecond
 // A call is a request that is pending, or else its result.
 type call struct {
 	pending pending
-	lock    handle
-	err     error
+	result
 }
 
-// wait says whether the call got its result before stop was closed.
+func failed(err error) call { return call{result: result{err: err}} }
+
+// wait says whether the call is done before stop is closed.
 func (c *call) wait(stop <-chan struct{}) bool {
 	if c.pending == nil {
 		return true
 	}
-	if !closedBefore(c.pending.done(), stop) {
-		return false
-	}
-	c.lock, c.err = c.pending.collect()
-	c.pending = nil
-	return true
-}
-
-// closedBefore prefers done if both are closed.
-func closedBefore(done, stop <-chan struct{}) bool {
 	select {
-	case <-done:
+	case <-c.pending.done():
 		return true
 	case <-stop:
+		return isClosed(c.pending.done())
 	}
+}
+
+func isClosed(signal <-chan struct{}) bool {
 	select {
-	case <-done:
+	case <-signal:
 		return true
 	default:
 		return false
@@ -119,9 +124,18 @@ func (c *call) waitFor(limit time.Duration) bool {
 
 // finish waits for the result, or cancels the call when ctx ends.
 func (c *call) finish(ctx context.Context) error {
-	if !c.wait(ctx.Done()) {
-		c.pending.cancel()
-		return unanswered(ctx)
+	c.wait(ctx.Done())
+	return c.collect(ctx)
+}
+
+// collect takes the result. A call that has none yet is cancelled, since ctx has ended.
+func (c *call) collect(ctx context.Context) error {
+	if c.pending != nil {
+		var answered bool
+		if c.result, answered = c.pending.collect(); !answered {
+			c.err = unanswered(ctx)
+		}
+		c.pending = nil
 	}
 	return c.err
 }

@@ -46,25 +46,44 @@ type Info struct {
 	Queue   []Waiter      // the first 100 waiters, in order
 }
 
-// A Holder is a process that holds a lock.
+// A Holder is a process that holds a lock, or for which it is kept.
 type Holder struct {
-	Host  string
-	PID   int
-	TTL   time.Duration // the time left on its own hold
-	Label string
-	Held  time.Duration // for how long it has held the lock; 0 if that is not known, as without a [Label]
+	Host    string
+	PID     int
+	TTL     time.Duration // the time left on its own hold
+	Label   string
+	Held    time.Duration // for how long it has held the lock; 0 if that is not known, as without a [Label]
+	Permits int           // how many of a semaphore's permits it has; otherwise 1
+	State   HolderState
+}
+
+// A HolderState says why a name is kept for a [Holder]. Later releases may add more.
+type HolderState int
+
+// The states.
+const (
+	HolderHolding    HolderState = iota // its process has the lock
+	HolderReserved                      // its turn has come, and it has yet to take the lock
+	HolderUnattended                    // no process keeps the lock, as after `redlock acquire`
+	HolderAtLeast                       // the lock is over, and only [AtLeast] keeps the name taken
+)
+
+// String returns "holding", "reserved", "unattended" or "at-least".
+func (s HolderState) String() string {
+	return nameOf("HolderState", s, HolderHolding, "holding", "reserved", "unattended", "at-least")
 }
 
 // A Waiter is a caller in a lock's queue.
 type Waiter struct {
-	Host  string
-	PID   int
-	Label string
-	Mode  Kind // what it waits for: KindExclusive or KindShared
+	Host   string
+	PID    int
+	Label  string
+	Mode   Kind          // what it waits for: KindExclusive or KindShared
+	Waited time.Duration // for how long it has waited; 0 if that is not known
 }
 
-// heldFor leaves 0 to the time that is not known, which the core gives as negative.
-func heldFor(span time.Duration) time.Duration {
+// ifKnown leaves 0 to the time that is not known, which the core gives as negative.
+func ifKnown(span time.Duration) time.Duration {
 	if span < 0 {
 		return 0
 	}
@@ -73,7 +92,11 @@ func heldFor(span time.Duration) time.Duration {
 
 // Inspect says who holds a name, for how long, and how many wait for it.
 func (c *Client) Inspect(ctx context.Context, name string) (Info, error) {
-	return use(ctx, c, func(e engine) (Info, error) { return e.inspect(ctx, name) })
+	found, err := c.ask(ctx, func(e engine) call { return e.inspect(ctx, name) })
+	if err != nil {
+		return Info{}, err
+	}
+	return found.infos[0], nil
 }
 
 // ForceRelease frees a lock whoever holds it, wakes the next waiter, and says
@@ -81,7 +104,8 @@ func (c *Client) Inspect(ctx context.Context, name string) (Info, error) {
 // that is not recognisably a lock gives [ErrInvalid], unless foreign allows
 // deleting it. If ctx ends first, the lock may still be freed.
 func (c *Client) ForceRelease(ctx context.Context, name string, foreign bool) (bool, error) {
-	return use(ctx, c, func(e engine) (bool, error) { return e.forceRelease(ctx, name, foreign) })
+	freed, err := c.ask(ctx, func(e engine) call { return e.forceRelease(ctx, name, foreign) })
+	return freed.wasHeld, err
 }
 
 // ForceReleaseHolder is like [Client.ForceRelease], but frees only what the process
@@ -91,7 +115,8 @@ func (c *Client) ForceReleaseHolder(ctx context.Context, name string, holder Hol
 	if int(pid) != holder.PID || strings.Contains(holder.Host, "\x00") || !utf8.ValidString(holder.Host) {
 		return false, fail(ErrInvalid, "no holder is process %d on %.120q", holder.PID, holder.Host)
 	}
-	return use(ctx, c, func(e engine) (bool, error) { return e.forceReleaseHolder(ctx, name, holder.Host, pid) })
+	freed, err := c.ask(ctx, func(e engine) call { return e.forceReleaseHolder(ctx, name, holder.Host, pid) })
+	return freed.wasHeld, err
 }
 
 // List streams the held locks whose names start with prefix, which may be
@@ -100,29 +125,31 @@ func (c *Client) ForceReleaseHolder(ctx context.Context, name string, holder Hol
 // ends the sequence.
 func (c *Client) List(ctx context.Context, prefix string, foreign bool) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
-		walk, err := use(ctx, c, func(e engine) (cursor, error) { return e.list(prefix, foreign) })
-		if err != nil {
+		if err := c.list(ctx, prefix, foreign, func(info Info) bool { return yield(info, nil) }); err != nil {
 			yield(Info{}, err)
-			return
 		}
-		defer walk.free()
-		for {
-			batch, err := walk.next(ctx)
-			for _, info := range batch {
-				if ctx.Err() != nil {
-					err = endedBy(ctx, nil)
-					break
-				}
-				if !yield(info, nil) {
-					return
-				}
+	}
+}
+
+func (c *Client) list(ctx context.Context, prefix string, foreign bool, yield func(Info) bool) error {
+	walk, err := use(ctx, c, func(e engine) (cursor, error) { return e.list(prefix, foreign) })
+	if err != nil {
+		return err
+	}
+	defer walk.free()
+	for ctx.Err() == nil {
+		step := walk.next(ctx)
+		if err := step.finish(ctx); err != nil || step.listEnded {
+			return err
+		}
+		for _, info := range step.infos {
+			if ctx.Err() != nil {
+				break
 			}
-			if err != nil {
-				yield(Info{}, err)
-			}
-			if err != nil || len(batch) == 0 {
-				return
+			if !yield(info) {
+				return nil
 			}
 		}
 	}
+	return endedBy(ctx, nil)
 }

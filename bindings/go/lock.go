@@ -37,16 +37,33 @@ func (l *Lock) Token() string { return l.hold.token }
 // Fence returns the fence, or 0 without the option [Fence]. An upgrade raises it.
 func (l *Lock) Fence() int64 { return l.hold.fence.Load() }
 
+// A Key is the whole Redis key of one of a lock's names, with the URL's prefix.
+type Key struct {
+	Key   string
+	Fence int64 // 0 without the option [Fence]
+}
+
+// Keys returns the key of each name with its present fence, sorted by key; nil once
+// the lock is released. It sends nothing.
+func (l *Lock) Keys() []Key { return look(l, handle.keys) }
+
+// Kind returns [KindExclusive] or [KindShared], as upgrades and downgrades have left
+// it; [KindFree] once the lock is released. It sends nothing.
+func (l *Lock) Kind() Kind { return look(l, handle.kind) }
+
 // Remaining returns how long the lock may still be relied on; 0 once it is lost
 // or released. It sends nothing.
-func (l *Lock) Remaining() time.Duration {
+func (l *Lock) Remaining() time.Duration { return look(l, handle.remaining) }
+
+// look gives the zero value once the handle is freed.
+func look[T any](l *Lock, read func(handle) T) (none T) {
 	defer runtime.KeepAlive(l)
 	h := l.hold
 	if !h.users.join() {
-		return 0
+		return none
 	}
 	defer h.leave()
-	return h.handle.remaining()
+	return read(h.handle)
 }
 
 // Valid gives [ErrLost] and the reason if the lock is lost or released. It sends nothing.
@@ -149,12 +166,12 @@ func (l *Lock) Release(ctx context.Context) error {
 
 func (l *Lock) finishRelease(request call) error {
 	defer l.hold.leave()
-	request.wait(nil)
-	if request.err == nil || errors.Is(request.err, ErrLost) {
+	err := request.finish(context.Background())
+	if err == nil || errors.Is(err, ErrLost) {
 		l.cleanup.Stop()
-		l.hold.close(request.err)
+		l.hold.close(err)
 	}
-	return request.err
+	return err
 }
 
 // Detach stops renewal, so that the lock lasts until its ttl ends or someone

@@ -29,29 +29,33 @@ func startCall(ctx context.Context, g gate, begin func(drive C.int64_t) C.outcom
 	drive, entered := C.int64_t(driveMillis), driving
 	if traffic.Load() != 0 || !driving.tryEnter() {
 		if err := g.enterBefore(ctx); err != nil {
-			return call{err: err}
+			return failed(err)
 		}
 		drive, entered = C.NOT_DRIVEN, g
 	}
 	defer entered.leave()
 	out := begin(drive)
 	if out.status != C.REDLOCK_PENDING {
-		lock, err := result(out)
-		return call{lock: lock, err: err}
+		return call{result: takeResult(out)}
 	}
 	left := &nativeCall{gate: g, native: out.call, finished: make(chan struct{})}
 	if err := left.handOver(); err != nil {
-		left.free()
-		return call{err: err}
+		left.forget()
+		C.redlock_call_free(left.native)
+		return failed(err)
 	}
 	return call{pending: left}
 }
 
-func result(out C.outcome) (handle, error) {
-	if out.lock == nil {
-		return nil, takeError(out.status, out.error)
+func takeResult(out C.outcome) result {
+	taken := result{listEnded: out.info == nil, wasHeld: bool(out.was_held), err: takeError(out.status, out.error)}
+	if out.lock != nil {
+		taken.lock = newNativeLock(out)
 	}
-	return newNativeLock(out), nil
+	if out.info != nil {
+		taken.infos = []Info{takeInfo(out.info)}
+	}
+	return taken
 }
 
 // A nativeCall is a request that the library's thread has.
@@ -80,17 +84,25 @@ func (c *nativeCall) count(change int64) {
 
 func (c *nativeCall) done() <-chan struct{} { return c.finished }
 
-func (c *nativeCall) collect() (handle, error) {
-	defer c.count(-1)
-	holding.enter()
-	defer holding.leave()
-	return result(C.advance(C.outcome{call: c.native}, 0))
+// collect asks the library, whose event may be waiting for a busy scheduler. If the
+// call succeeds between that and its cancellation, the library undoes it.
+func (c *nativeCall) collect() (result, bool) {
+	g := holding
+	if !isClosed(c.finished) {
+		g = c.gate
+	}
+	g.enter()
+	defer g.leave()
+	c.forget()
+	out := C.advance(C.outcome{call: c.native}, 0)
+	if out.status == C.REDLOCK_PENDING {
+		C.redlock_call_free(c.native)
+		return result{}, false
+	}
+	return takeResult(out), true
 }
 
-func (c *nativeCall) cancel() { c.gate.do(c.free) }
-
-func (c *nativeCall) free() {
+func (c *nativeCall) forget() {
 	events.forget(c.tag)
-	C.redlock_call_free(c.native)
 	c.count(-1)
 }

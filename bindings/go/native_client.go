@@ -18,15 +18,11 @@ import "C"
 
 import (
 	"context"
-	"sync"
 	"time"
 )
 
 // nativeClient is the engine on the library.
-type nativeClient struct {
-	native *C.redlock_client
-	users  users // blocking requests, which go on when their callers have left
-}
+type nativeClient struct{ native *C.redlock_client }
 
 func newEngine(url string) (engine, error) {
 	opening.enter()
@@ -45,15 +41,7 @@ func newEngine(url string) (engine, error) {
 }
 
 func (c *nativeClient) free() {
-	c.users.add()
-	c.users.close()
-	c.leave()
-}
-
-func (c *nativeClient) leave() {
-	if c.users.leave() {
-		opening.do(func() { C.redlock_client_free(c.native) })
-	}
+	opening.do(func() { C.redlock_client_free(c.native) })
 }
 
 func (c *nativeClient) counters() Counters {
@@ -71,137 +59,67 @@ func (c *nativeClient) acquire(ctx context.Context, name string, ttl, wait time.
 	})
 }
 
-func (c *nativeClient) adopt(ctx context.Context, name, token string, chosen *choices) (handle, error) {
-	return ask(ctx, c, func() (handle, error) {
-		options := newOptions(chosen)
-		defer freeOptions(options)
+// ask is startCall for a request that is too rare to be worth a C function of its own.
+func ask(ctx context.Context, begin func(**C.redlock_call, **C.redlock_error) C.redlock_status) call {
+	return startCall(ctx, asking, func(drive C.int64_t) C.outcome {
 		var out C.outcome
-		nameData, nameSize := text(name)
-		tokenData, tokenSize := text(token)
-		out.status = C.redlock_adopt(c.native, nameData, nameSize, tokenData, tokenSize, options, &out.lock, &out.error)
-		return result(C.identify(out))
-	}, func(late handle) {
-		late.detach()
-		late.free()
+		out.status = begin(&out.call, &out.error)
+		// One look at least, since most steps of a list are answered from its last page.
+		return C.advance(out, max(drive, 0))
 	})
 }
 
-func (c *nativeClient) inspect(ctx context.Context, name string) (Info, error) {
-	return ask(ctx, c, func() (Info, error) {
-		var native *C.redlock_info
-		var cause *C.redlock_error
-		data, size := text(name)
-		if status := C.redlock_inspect(c.native, data, size, &native, &cause); status != C.REDLOCK_OK {
-			return Info{}, takeError(status, cause)
-		}
-		return takeInfo(native), nil
-	}, nil)
+func (c *nativeClient) adopt(ctx context.Context, name, token string, chosen *choices) call {
+	return ask(ctx, func(started **C.redlock_call, cause **C.redlock_error) C.redlock_status {
+		options := newOptions(chosen)
+		defer freeOptions(options)
+		nameData, nameSize := text(name)
+		tokenData, tokenSize := text(token)
+		return C.redlock_adopt_start(c.native, nameData, nameSize, tokenData, tokenSize, options, started, cause)
+	})
 }
 
-func (c *nativeClient) forceRelease(ctx context.Context, name string, foreign bool) (bool, error) {
-	return ask(ctx, c, func() (bool, error) {
-		var wasHeld C.bool
-		var cause *C.redlock_error
+func (c *nativeClient) inspect(ctx context.Context, name string) call {
+	return ask(ctx, func(started **C.redlock_call, cause **C.redlock_error) C.redlock_status {
 		data, size := text(name)
-		status := C.redlock_force_release(c.native, data, size, C.bool(foreign), &wasHeld, &cause)
-		return bool(wasHeld), takeError(status, cause)
-	}, nil)
+		return C.redlock_inspect_start(c.native, data, size, started, cause)
+	})
 }
 
-func (c *nativeClient) forceReleaseHolder(ctx context.Context, name, host string, pid uint32) (bool, error) {
-	return ask(ctx, c, func() (bool, error) {
-		var wasHeld C.bool
-		var cause *C.redlock_error
+func (c *nativeClient) forceRelease(ctx context.Context, name string, foreign bool) call {
+	return ask(ctx, func(started **C.redlock_call, cause **C.redlock_error) C.redlock_status {
+		data, size := text(name)
+		return C.redlock_force_release_start(c.native, data, size, C.bool(foreign), started, cause)
+	})
+}
+
+func (c *nativeClient) forceReleaseHolder(ctx context.Context, name, host string, pid uint32) call {
+	return ask(ctx, func(started **C.redlock_call, cause **C.redlock_error) C.redlock_status {
 		data, size := text(name)
 		terminated, _ := text(host + "\x00")
-		status := C.redlock_force_release_holder(c.native, data, size, C.int64_t(pid), terminated, &wasHeld, &cause)
-		return bool(wasHeld), takeError(status, cause)
-	}, nil)
-}
-
-// ask runs a blocking request of the client.
-func ask[T any](ctx context.Context, c *nativeClient, request func() (T, error), discard func(T)) (none T, _ error) {
-	if err := blocking.enterBefore(ctx); err != nil {
-		return none, err
-	}
-	c.users.add()
-	return await(ctx, func() (T, error) {
-		defer c.leave()
-		defer blocking.leave()
-		return request()
-	}, discard)
-}
-
-// await stops waiting for a request when ctx ends. If it succeeds after that,
-// discard, which may be nil, gets its result.
-func await[T any](ctx context.Context, request func() (T, error), discard func(T)) (none T, _ error) {
-	type outcome struct {
-		value T
-		err   error
-	}
-	done := make(chan outcome)
-	go func() {
-		value, err := request()
-		select {
-		case done <- outcome{value, err}:
-		case <-ctx.Done():
-			if err == nil && discard != nil {
-				discard(value)
-			}
-		}
-	}()
-	select {
-	case got := <-done:
-		return got.value, got.err
-	case <-ctx.Done():
-		return none, unanswered(ctx)
-	}
+		return C.redlock_force_release_holder_start(c.native, data, size, C.int64_t(pid), terminated, started, cause)
+	})
 }
 
 func (c *nativeClient) list(prefix string, foreign bool) (cursor, error) {
-	holding.enter()
-	defer holding.leave()
+	asking.enter()
+	defer asking.leave()
 	var native *C.redlock_list
 	var cause *C.redlock_error
 	data, size := text(prefix)
 	status := C.redlock_list_new(c.native, data, size, C.bool(foreign), &native, &cause)
-	return &nativeList{native: native}, takeError(status, cause)
+	return nativeList{native}, takeError(status, cause)
 }
 
-// batchSize spreads the cost of a blocking request over many locks.
-const batchSize = 128
+type nativeList struct{ native *C.redlock_list }
 
-type nativeList struct {
-	native *C.redlock_list
-	steps  sync.WaitGroup // a step goes on when its caller has left
+func (l nativeList) next(ctx context.Context) call {
+	return ask(ctx, func(started **C.redlock_call, cause **C.redlock_error) C.redlock_status {
+		return C.redlock_list_next_start(l.native, started, cause)
+	})
 }
 
-func (l *nativeList) next(ctx context.Context) ([]Info, error) {
-	if err := listing.enterBefore(ctx); err != nil {
-		return nil, err
-	}
-	l.steps.Add(1)
-	return await(ctx, func() (batch []Info, _ error) {
-		defer l.steps.Done()
-		defer listing.leave()
-		for len(batch) < batchSize {
-			if ctx.Err() != nil {
-				return nil, endedBy(ctx, nil)
-			}
-			var native *C.redlock_info
-			var cause *C.redlock_error
-			if status := C.redlock_list_next(l.native, &native, &cause); native == nil {
-				return batch, takeError(status, cause)
-			}
-			batch = append(batch, takeInfo(native))
-		}
-		return batch, nil
-	}, nil)
-}
-
-func (l *nativeList) free() {
-	go func() {
-		l.steps.Wait()
-		opening.do(func() { C.redlock_list_free(l.native) })
-	}()
+// free may wait, if the list outlived its client, and the caller must not.
+func (l nativeList) free() {
+	go opening.do(func() { C.redlock_list_free(l.native) })
 }

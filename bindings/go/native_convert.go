@@ -109,19 +109,22 @@ func takeInfo(native *C.redlock_info) Info {
 	}
 	for i := range C.redlock_info_holders(native) {
 		info.Holders = append(info.Holders, Holder{
-			Host:  C.GoString(C.redlock_info_holder_host(native, i)),
-			PID:   int(C.redlock_info_holder_pid(native, i)),
-			TTL:   duration(C.redlock_info_holder_ttl_ms(native, i)),
-			Label: copyText(C.redlock_info_holder_label(native, i, size), size),
-			Held:  heldFor(duration(C.redlock_info_holder_held_ms(native, i))),
+			Host:    C.GoString(C.redlock_info_holder_host(native, i)),
+			PID:     int(C.redlock_info_holder_pid(native, i)),
+			TTL:     duration(C.redlock_info_holder_ttl_ms(native, i)),
+			Label:   copyText(C.redlock_info_holder_label(native, i, size), size),
+			Held:    ifKnown(duration(C.redlock_info_holder_held_ms(native, i))),
+			Permits: int(C.redlock_info_holder_permits(native, i)),
+			State:   HolderState(C.redlock_info_holder_state(native, i)),
 		})
 	}
 	for i := range C.redlock_info_queue(native) {
 		info.Queue = append(info.Queue, Waiter{
-			Host:  C.GoString(C.redlock_info_waiter_host(native, i)),
-			PID:   int(C.redlock_info_waiter_pid(native, i)),
-			Label: copyText(C.redlock_info_waiter_label(native, i, size), size),
-			Mode:  Kind(C.redlock_info_waiter_mode(native, i)),
+			Host:   C.GoString(C.redlock_info_waiter_host(native, i)),
+			PID:    int(C.redlock_info_waiter_pid(native, i)),
+			Label:  copyText(C.redlock_info_waiter_label(native, i, size), size),
+			Mode:   Kind(C.redlock_info_waiter_mode(native, i)),
+			Waited: ifKnown(duration(C.redlock_info_waiter_waited_ms(native, i))),
 		})
 	}
 	return info

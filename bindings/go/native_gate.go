@@ -13,9 +13,8 @@ type gate chan struct{}
 var (
 	driving   = make(gate, 2) // calls that advance on their caller's thread
 	acquiring = make(gate, 2) // starting and cancelling acquires
+	asking    = make(gate, 2) // the same for adopting, inspecting, listing and forcing
 	holding   = make(gate, 4) // whatever else returns at once
-	blocking  = make(gate, 8) // requests that the library offers only as blocking
-	listing   = make(gate, 4) // steps of a list; one may scan a whole database
 	opening   = make(gate, 2) // making and freeing clients
 )
 

@@ -50,6 +50,23 @@ func (l *nativeLock) identity() (string, int64) {
 	return l.token, int64(C.redlock_lock_fence(l.native))
 }
 
+func (l *nativeLock) keys() (keys []Key) {
+	holding.enter()
+	defer holding.leave()
+	size := new(C.size_t)
+	for i := range C.redlock_lock_keys(l.native) {
+		key := copyText(C.redlock_lock_key(l.native, i, size), size)
+		keys = append(keys, Key{key, int64(C.redlock_lock_key_fence(l.native, i))})
+	}
+	return keys
+}
+
+func (l *nativeLock) kind() Kind {
+	holding.enter()
+	defer holding.leave()
+	return Kind(C.redlock_lock_kind(l.native))
+}
+
 func (l *nativeLock) start(ctx context.Context, what operation, span time.Duration) call {
 	g := holding
 	if what == upgrade {

@@ -15,9 +15,13 @@ type pureClient struct{ *machine }
 
 func newEngine(url string) (engine, error) {
 	hostname, _ := os.Hostname() // It only describes a holder.
-	m := newMachine()
+	entropy, err := openEntropy()
+	if err != nil {
+		return nil, fail(ErrInternal, "%v", noEntropy(err))
+	}
+	m := newMachine(entropy)
 	var refusal error
-	err := m.do(func() {
+	err = m.do(func() {
 		m.push(url, hostname)
 		refusal = m.failure(m.core.Xopen_url(int32(os.Getpid())))
 		if v := &m.values; len(v.texts.items) > 0 {
@@ -53,21 +57,25 @@ func (c pureClient) counters() (all Counters) {
 }
 
 func (c pureClient) acquire(_ context.Context, name string, ttl, wait time.Duration, chosen *choices) call {
-	return c.start(func() float64 {
+	return c.start(func() (float64, error) {
+		if err := c.allFit(name, chosen); err != nil {
+			return 0, err
+		}
 		c.choose(chosen)
 		c.push(name)
-		return c.core.Xacquire(millis(ttl), patience(wait))
-	}, readAcquired)
+		return c.core.Xacquire(millis(ttl), patience(wait)), nil
+	}, readLock)
 }
 
-func (c pureClient) adopt(ctx context.Context, name, token string, chosen *choices) (handle, error) {
-	request := c.start(func() float64 {
+func (c pureClient) adopt(_ context.Context, name, token string, chosen *choices) call {
+	return c.start(func() (float64, error) {
+		if err := cmp.Or(c.allFit(name, chosen), c.fits(tokenSize, len(token))); err != nil {
+			return 0, err
+		}
 		c.choose(chosen)
 		c.push(name, token)
-		return c.core.Xadopt()
-	}, readAdopted)
-	err := request.finish(ctx)
-	return request.lock, err
+		return c.core.Xadopt(), nil
+	}, readLock)
 }
 
 // choose gives the core the options of its next acquire or adoption.

@@ -2,11 +2,7 @@
 
 package redlock
 
-import (
-	"crypto/rand"
-	"io"
-	"os"
-)
+import "fmt"
 
 //lint:file-ignore ST1003 The core names its imports.
 
@@ -16,25 +12,23 @@ type imports struct{ *machine }
 func (m imports) Xclock() float64 { return m.now }
 
 func (m imports) Xfill_random(start, size int32) {
-	_, _ = rand.Read(m.bytes(start, size)) // It never fails.
+	if err := m.entropy(m.bytes(start, size)); err != nil {
+		panic(noEntropy(err))
+	}
 }
 
-func (m imports) Xfill_from_file(start, size int32) int32 {
-	room := m.bytes(start, size)
-	content, err := readUpTo(m.values.text(), len(room))
-	if err != nil {
-		return -int32(copy(room, err.Error()))
-	}
-	return int32(copy(room, content))
-}
+func noEntropy(err error) error { return fmt.Errorf("the system gave no random bytes: %w", err) }
 
-func readUpTo(path string, limit int) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, int64(limit)))
+func (m imports) Xread_file(id float64, limit int32) {
+	readLater(fileRequest{m.values.text(), int(limit)}, func(content []byte, err error) {
+		if err != nil {
+			content = []byte(err.Error())
+		}
+		_ = m.do(func() {
+			m.push(string(content))
+			m.core.Xfile_read(id, flag(err == nil))
+		})
+	})
 }
 
 func (m imports) Xput_bytes(start, size, _ int32) { m.values.texts.add(string(m.bytes(start, size))) }
@@ -60,6 +54,7 @@ func (m imports) Xconnect(id float64, port, secure int32) {
 }
 
 func (m imports) Xwrite_bytes(id float64, start, size int32) {
+	m.wrote = true
 	m.streams[id].send(m.bytes(start, size), len(m.calls) <= 1)
 }
 

@@ -10,41 +10,49 @@ import (
 
 type pureLock struct {
 	*machine
-	id      float64
-	token   string
-	fence   atomic.Int64
-	adopted bool
+	id    float64
+	token string
+	fence atomic.Int64
 }
 
-func readAcquired(call *pureCall, fence float64) {
+func readLock(call *pureCall, fence float64) {
 	m := call.machine
 	lock := &pureLock{machine: m, id: call.id, token: m.values.text()}
 	lock.fence.Store(int64(fence))
 	call.lock = lock
 }
 
-func readAdopted(call *pureCall, _ float64) {
-	m := call.machine
-	call.lock = &pureLock{machine: m, id: call.id, token: m.values.text(), adopted: true}
+func (l *pureLock) identity() (string, int64) { return l.token, l.fence.Load() }
+
+func (l *pureLock) keys() (keys []Key) {
+	_ = l.do(func() {
+		for range int(l.core.Xkeys(l.id)) {
+			keys = append(keys, Key{l.values.text(), int64(l.values.number())})
+		}
+	})
+	return keys
 }
 
-func (l *pureLock) identity() (string, int64) { return l.token, l.fence.Load() }
+func (l *pureLock) kind() (kind Kind) {
+	_ = l.do(func() { kind = Kind(l.core.Xkind(l.id)) })
+	return kind
+}
 
 func (l *pureLock) start(_ context.Context, what operation, span time.Duration) call {
 	if what == upgrade {
-		return l.machine.start(func() float64 { return l.core.Xupgrade(l.id, patience(span)) },
+		return l.machine.start(func() (float64, error) { return l.core.Xupgrade(l.id, patience(span)), nil },
 			func(_ *pureCall, fence float64) { l.fence.Store(int64(fence)) })
 	}
-	return l.machine.start(func() float64 {
+	return l.machine.start(func() (float64, error) {
 		switch what {
 		case check:
-			return l.core.Xcheck(l.id)
+			return l.core.Xcheck(l.id), nil
 		case downgrade:
-			return l.core.Xdowngrade(l.id)
+			return l.core.Xdowngrade(l.id), nil
 		case extend:
-			return l.core.Xextend(l.id, millis(span))
+			return l.core.Xextend(l.id, millis(span)), nil
 		}
-		return l.core.Xrelease(l.id)
+		return l.core.Xrelease(l.id), nil
 	}, nil)
 }
 

@@ -18,10 +18,13 @@ type machine struct {
 	memory *[]byte
 	broken error // set by a trap, after which the core is never entered again
 
+	entropy func([]byte) error
+
 	clock clock
 	now   float64 // in ms, read on entering
-	alarm *time.Timer
+	alarm alarm
 	due   float64 // when the alarm rings
+	wrote bool    // a request may have left since the alarm last rang
 
 	values    values // what the core has put
 	calls     map[float64]*pureCall
@@ -31,11 +34,20 @@ type machine struct {
 	tls       *tlsOptions
 }
 
-// longestSleep is in ms. Go's timers do not count suspend, and the clock does.
-const longestSleep = 1000
+// The longest that the alarm is set for, in ms.
+const (
+	// Go's timers do not count suspend, and the clock does.
+	longestSleep = 1000
+	// The reader of a reply may be kept waiting far longer.
+	afterRequest = 25
+)
 
-func newMachine() *machine {
+// maxCatchUps bounds how often a timeout is put off.
+const maxCatchUps = 3
+
+func newMachine(entropy func([]byte) error) *machine {
 	m := &machine{
+		entropy:   entropy,
 		due:       math.Inf(1),
 		calls:     map[float64]*pureCall{},
 		watches:   map[float64]func(error){},
@@ -44,9 +56,41 @@ func newMachine() *machine {
 	}
 	m.core = core.New(imports{m})
 	m.memory = m.core.Xmemory().Slice()
-	m.alarm = time.AfterFunc(math.MaxInt64, func() { _ = m.do(func() { m.due = math.Inf(1) }) })
-	m.alarm.Stop()
+	m.alarm = newAlarm(m.ring)
 	return m
+}
+
+// ring is the only place where a request times out, and it first takes the replies
+// that have come. In a program that is short of CPU, a goroutine that the network
+// wakes stands behind all the busy ones, while a timer's goes next.
+func (m *machine) ring() {
+	for tries, done := maxCatchUps, false; !done; tries-- {
+		start := time.Now()
+		m.catchUp()
+		broken := m.do(func() {
+			// If this goroutine has lost its turn meanwhile, more may have come.
+			if done = tries == 1 || time.Since(start) < afterRequest*time.Millisecond; done {
+				m.due = math.Inf(1)
+				m.core.Xrun()
+			}
+		})
+		done = done || broken != nil
+	}
+}
+
+func (m *machine) catchUp() {
+	var open []*stream
+	m.mu.Lock()
+	m.wrote = false
+	for _, s := range m.streams {
+		if s.socket != nil {
+			open = append(open, s)
+		}
+	}
+	m.mu.Unlock()
+	for _, s := range open {
+		s.catchUp()
+	}
 }
 
 // do lets work call the core's exports, and then runs the core until it must
@@ -65,10 +109,14 @@ func (m *machine) do(work func()) (err error) {
 	}()
 	m.now = m.clock.millis()
 	work()
+	next := m.core.Xrun_before_reading()
+	if m.wrote {
+		next = min(next, m.now+afterRequest)
+	}
 	// From inside testing/synctest, the alarm would be set by the wrong clock.
-	if next := m.core.Xrun(); next < m.due && refuseBubble() == nil {
+	if next < m.due && refuseBubble() == nil {
 		m.due = min(next, m.now+longestSleep)
-		m.alarm.Reset(time.Duration(math.Ceil((m.due - m.now) * 1e6)))
+		m.alarm.set(time.Duration(math.Ceil((m.due - m.now) * 1e6)))
 	}
 	return nil
 }

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
-	"strconv"
 	"sync"
-	"time"
 )
 
 // A stream is a connection that the core asked for. One goroutine opens and reads
@@ -18,111 +16,116 @@ type stream struct {
 	machine *machine
 	id      float64
 	close   context.CancelFunc
-	ready   chan struct{} // wakes the writer when the stream turns busy
 
-	mu     sync.Mutex
-	unsent []byte
-	busy   bool // the writer has bytes, which must go first
-	prompt func([]byte) int
+	// These are set once it is open, with the machine locked.
+	socket *socket
+	conn   net.Conn // the socket, or TLS over it
+
+	reading sync.Mutex // held until the core has what was read; locked before the machine
+	buffer  []byte
+	ended   bool
 }
 
 // openStream takes a host and its port, or a Unix socket and -1.
 func openStream(m *machine, id float64, place string, port int, secure bool) *stream {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &stream{machine: m, id: id, close: cancel, ready: make(chan struct{}, 1)}
+	s := &stream{machine: m, id: id, close: cancel, buffer: make([]byte, 16<<10)}
 	go func() {
-		err := s.serve(ctx, place, port, secure)
-		_ = m.do(func() {
-			m.push(err.Error())
-			m.core.Xbroken(id, flag(errors.As(err, new(tlsFailure))))
-		})
+		if err := s.open(ctx, place, port, secure); err != nil {
+			s.report(err)
+			return
+		}
+		s.socket.poller.watch(s.drain)
 	}()
 	return s
 }
 
-// serve returns why the stream has ended. The core keeps the deadlines.
-func (s *stream) serve(ctx context.Context, place string, port int, secure bool) error {
-	network, address := "tcp", net.JoinHostPort(place, strconv.Itoa(port))
-	if port < 0 {
-		network, address = "unix", place
-	}
-	dialer := net.Dialer{KeepAlive: time.Minute}
-	socket, err := dialer.DialContext(ctx, network, address)
+// open has no deadline: the core keeps those.
+func (s *stream) open(ctx context.Context, place string, port int, secure bool) error {
+	dialled, err := dial(ctx, place, port)
 	if err != nil {
 		return err
 	}
-	context.AfterFunc(ctx, func() { socket.Close() })
-	conn, m := socket, s.machine
+	context.AfterFunc(ctx, func() { dialled.Close() })
+	m, bare := s.machine, &socket{Conn: dialled}
+	conn := net.Conn(bare)
 	if secure && port >= 0 {
-		if conn, err = m.tls.secure(socket, place); err != nil {
+		if conn, err = m.tls.secure(bare, place); err != nil {
 			return err
 		}
 	}
-	s.prompt = promptWriter(conn)
-	go s.write(ctx, conn)
-	_ = m.do(func() { m.core.Xconnected(s.id) })
-	return s.read(conn)
+	if err := bare.start(ctx); err != nil {
+		return err
+	}
+	return m.do(func() {
+		s.socket, s.conn = bare, conn
+		m.core.Xconnected(s.id)
+	})
 }
 
-func (s *stream) read(conn net.Conn) error {
-	m, buffer := s.machine, make([]byte, 16<<10)
-	for {
-		size, err := conn.Read(buffer)
-		if size > 0 {
-			_ = m.do(func() {
-				if start := m.core.Xreceive(s.id, int32(size)); start != 0 {
-					copy(m.bytes(start, int32(size)), buffer)
-				}
-			})
-		}
-		switch {
-		case err == io.EOF:
-			return errors.New("the server closed it")
-		case isAlert(err):
-			return explain(err)
-		case err != nil:
-			return err
-		}
-	}
+// report tells the core why the stream has ended.
+func (s *stream) report(err error) {
+	m := s.machine
+	_ = m.do(func() {
+		m.push(err.Error())
+		m.core.Xbroken(s.id, flag(errors.As(err, new(tlsFailure))))
+	})
 }
 
 // send spares a lone caller the switch to the writer, which gathers those of many.
 func (s *stream) send(bytes []byte, alone bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if alone && !s.busy && s.prompt != nil {
-		bytes = bytes[s.prompt(bytes):]
-	}
-	s.unsent = append(s.unsent, bytes...)
-	if len(s.unsent) > 0 && !s.busy {
-		s.busy = true
-		s.ready <- struct{}{}
+	_, _ = s.conn.Write(bytes) // Only TLS can fail here, after an error that a read has met.
+	if alone {
+		s.socket.flush()
+	} else {
+		s.socket.wakeWriter()
 	}
 }
 
-// write leaves a failure to the reader, which first gets whatever the server said
-// before it hung up.
-func (s *stream) write(ctx context.Context, conn net.Conn) {
-	var batch []byte
+// drain gives the core all that has come, and says whether the stream has ended.
+func (s *stream) drain() bool {
 	for {
-		select {
-		case <-s.ready:
-		case <-ctx.Done():
-			return
-		}
-		for batch = s.swap(batch); len(batch) > 0; batch = s.swap(batch) {
-			if _, err := conn.Write(batch); err != nil {
-				return
-			}
+		if more, ended := s.read(); !more {
+			return ended
 		}
 	}
 }
 
-// swap takes the unsent bytes, and leaves a spent buffer in their place.
-func (s *stream) swap(spent []byte) []byte {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	batch := s.unsent
-	s.unsent, s.busy = spent[:0], len(batch) > 0
-	return batch
+// catchUpReads keeps a server that never pauses from holding up every timeout.
+const catchUpReads = 64
+
+// catchUp does what the open stream's goroutines would have done by now, had the
+// scheduler run them.
+func (s *stream) catchUp() {
+	s.socket.flush()
+	for left, more := catchUpReads, !readsWait; more && left > 0; left-- {
+		more, _ = s.read()
+	}
+}
+
+func (s *stream) read() (more, ended bool) {
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	if s.ended {
+		return false, true
+	}
+	size, err := s.conn.Read(s.buffer)
+	if m := s.machine; size > 0 {
+		_ = m.do(func() {
+			if start := m.core.Xreceive(s.id, int32(size)); start != 0 {
+				copy(m.bytes(start, int32(size)), s.buffer)
+			}
+		})
+	}
+	switch {
+	case err == nil, err == errNothingYet:
+		return err == nil, false
+	case err == io.EOF:
+		err = errors.New("the server closed it")
+	case isAlert(err):
+		err = explain(err)
+	}
+	s.ended = true
+	s.report(err)
+	return false, true
 }

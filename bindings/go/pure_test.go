@@ -27,10 +27,10 @@ func TestAClosedClientLeavesNoGoroutine(t *testing.T) {
 	lock := take(t, client, "a", long)
 	waiter := queue(t.Context(), t, client, "a", 1)
 	must(t, client.Close())
-	equal(t, "reading a stream", isRunning("(*stream)"), true)
+	equal(t, "reading a stream", isRunning("openStream"), true)
 	must(t, lock.Release(t.Context()))
 	must(t, receive(t, waiter).lock.Release(t.Context()))
-	eventually(t, "the streams' goroutines ended", func() bool { return !isRunning("(*stream)") })
+	eventually(t, "the streams' goroutines ended", func() bool { return !isRunning("openStream") && !isRunning("(*socket)") })
 }
 
 func TestTheGuidesProgramNeedsNoToolAndRunsInAnEmptyRoot(t *testing.T) {

@@ -36,6 +36,7 @@ func TestMain(m *testing.M) {
 
 // server is a real Redis on a free loopback port.
 type server struct {
+	host        string // if it is not 127.0.0.1
 	port, spare string
 	folder      string
 	arguments   []string
@@ -82,7 +83,7 @@ var isReady = regexp.MustCompile("(?i)ready to accept connections|Sentinel ID is
 
 func (s *server) start() error {
 	process := exec.Command(cmp.Or(os.Getenv("REDIS_SERVER"), "redis-server"),
-		append(s.arguments, "--bind", "127.0.0.1", "--port", s.port, "--save", "")...)
+		append(s.arguments, "--bind", cmp.Or(s.host, "127.0.0.1"), "--port", s.port, "--save", "")...)
 	process.Dir, process.SysProcAttr = s.folder, orphanless
 	output, err := process.StdoutPipe()
 	if err == nil {

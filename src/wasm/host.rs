@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 
 use super::executor::{self, Sleep};
 use super::table::next_id;
-use super::{imports, stream};
+use super::{file, imports, stream};
 use crate::error::Result;
 use crate::host::{Address, Host, Job, JobId, Moment, Stream, Tls};
 
@@ -27,7 +27,7 @@ impl Host for WasmHost {
     }
 
     fn read_file<'a>(&'a self, path: &'a str) -> BoxFuture<'a, io::Result<Vec<u8>>> {
-        Box::pin(async move { imports::read_file(path) })
+        Box::pin(file::read(path))
     }
 
     fn now(&self) -> Moment {

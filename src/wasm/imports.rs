@@ -1,12 +1,8 @@
 //! What the embedder supplies.
 
-use std::io;
 use std::time::Duration;
 
 use crate::host::Moment;
-
-/// The most that is read of a password file.
-const MAX_FILE: usize = 64 * 1024;
 
 // SAFETY: the bindings supply these signatures. Only those that take a pointer touch
 // this module's memory.
@@ -14,10 +10,12 @@ const MAX_FILE: usize = 64 * 1024;
 unsafe extern "C" {
     /// Monotonic, and counts suspend.
     safe fn clock() -> f64;
+    /// Draws from the system each time. Whatever is drawn ahead or expanded in the process
+    /// is the same in every copy of a restored snapshot.
     fn fill_random(start: *mut u8, len: usize);
-    /// Fills at most `len` bytes from the file whose path was [`put`], and returns how
-    /// many. If it cannot, it writes why there instead, and returns minus that length.
-    fn fill_from_file(start: *mut u8, len: usize) -> isize;
+    /// Starts to read at most `limit` bytes of the file whose path was [`put`], and answers
+    /// with the export `file_read`. It must not block.
+    pub safe fn read_file(read: f64, limit: usize);
 
     /// The values that are put make a list, which the next import that speaks of them
     /// takes, or else the caller of the export.
@@ -72,13 +70,4 @@ pub fn put(bytes: &[u8]) {
 pub fn write(stream: f64, bytes: &[u8]) {
     // SAFETY: it copies `len` bytes from `start`, and keeps no reference.
     unsafe { write_bytes(stream, bytes.as_ptr(), bytes.len()) };
-}
-
-pub fn read_file(path: &str) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; MAX_FILE];
-    put(path.as_bytes());
-    // SAFETY: it writes at most `len` bytes at `start`, and keeps no reference.
-    let filled = unsafe { fill_from_file(bytes.as_mut_ptr(), bytes.len()) };
-    bytes.truncate(filled.unsigned_abs());
-    if filled < 0 { Err(io::Error::other(String::from_utf8_lossy(&bytes))) } else { Ok(bytes) }
 }

@@ -4,8 +4,8 @@ use super::client::millis;
 use super::imports::{put, put_number};
 use crate::rules::inspect::Info;
 
-/// Puts an `Info`'s fields, with each list after its length. Kinds have the C ABI's
-/// numbers, and no label is an empty one.
+/// Puts an `Info`'s fields, with each list after its length. Kinds and states have the
+/// C ABI's numbers, and no label is an empty one.
 pub fn put_info(info: &Info) {
     put(&info.name);
     put_number((info.kind as u8).into());
@@ -18,11 +18,14 @@ pub fn put_info(info: &Info) {
         put_process(&holder.host, holder.pid, &holder.label);
         put_number(millis(holder.ttl));
         put_number(holder.held.map_or(f64::NAN, millis));
+        put_number(holder.permits.into());
+        put_number((holder.state as u8).into());
     }
     put_number(info.queue.len() as f64);
     for waiter in &info.queue {
         put_process(&waiter.host, waiter.pid, &waiter.label);
         put_number((waiter.mode as u8).into());
+        put_number(waiter.waited.map_or(f64::NAN, millis));
     }
 }
 

@@ -12,6 +12,7 @@
 //! | [`options`], [`holds`] | an acquire's options, and what a lock knows without asking |
 //! | [`size`] | the limits on input |
 //! | [`stream`] | the sockets of a client that was opened by URL |
+//! | [`file`] | its password file |
 //! | [`borrowed`] | a client on the application's own connections |
 //!
 //! Times are milliseconds, ids are whole numbers, and a number that was left out
@@ -22,6 +23,7 @@ mod borrowed;
 mod calls;
 mod client;
 mod executor;
+mod file;
 mod holds;
 mod host;
 mod imports;

@@ -26,7 +26,7 @@ export interface AcquireOptions extends AdoptOptions {
   ttl: number;
   /** How long to wait in the queue. The default, 0, tries once; `Infinity` has no limit. */
   wait?: number;
-  /** Cancels the acquire, which rejects with the signal's reason. A held lock ignores it. */
+  /** Cancels the acquire, which rejects with the signal's reason. A lock that is already won ignores it. */
   signal?: AbortSignal;
   /** Gives the lock a fence: a number that rises with each holder of the name. */
   fence?: boolean;
@@ -113,6 +113,14 @@ export interface Holder {
   ttl: number;
   /** For how long it has held the lock. It is known if it gave a label. */
   held: number | null;
+  /** How many of a semaphore's permits it has; otherwise 1. */
+  permits: number;
+  /**
+   * Why the name is kept for it. `reserved`: its turn has come, and it has yet to take the lock.
+   * `unattended`: no process keeps the lock, as after `redlock acquire`. `at-least`: the lock is
+   * over, and only `atLeast` keeps the name taken. Later releases may add more.
+   */
+  state: 'holding' | 'reserved' | 'unattended' | 'at-least';
 }
 
 /** A caller in a lock's queue. */
@@ -121,6 +129,16 @@ export interface Waiter {
   pid: number;
   label: string | Buffer | null;
   mode: 'exclusive' | 'shared';
+  /** For how long it has waited, if that is known. */
+  waited: number | null;
+}
+
+/** One of a lock's names, as Redis has it. */
+export interface Key {
+  /** The whole key, with the prefix. A `Buffer` only if it is not UTF-8. */
+  key: string | Buffer;
+  /** `undefined` unless the acquire asked for one. */
+  fence: number | undefined;
 }
 
 export interface ListOptions {
@@ -144,6 +162,8 @@ export class Redlock {
   static open(redis: Redis | readonly Redis[], settings?: Settings): Promise<Redlock>;
   /** Resolves with `null` if the lock is still busy when the wait ends. */
   acquire(name: Bytes, options: AcquireOptions): Promise<Lock | null>;
+  /** As `acquire`, but rejects with `BusyError`. Use it with `await using`, which would accept a `null`. */
+  acquireOrThrow(name: Bytes, options: AcquireOptions): Promise<Lock>;
   /** Runs `work` under the lock. Rejects with `BusyError`, or `LostError` if it did not last. */
   synchronized<T>(name: Bytes, options: AcquireOptions, work: (lock: Lock) => T): Promise<Awaited<T>>;
   /** Takes over this one name, with no fence. Rejects with `LostError` unless `token` holds it. */
@@ -175,6 +195,10 @@ export interface Lock {
   readonly token: string | Buffer;
   /** `undefined` unless the acquire asked for one. */
   readonly fence: number | undefined;
+  /** The key of each name with its present fence, sorted by key; none once it is released. */
+  readonly keys: Key[];
+  /** As upgrades and downgrades have left it; `free` once it is released. */
+  readonly kind: 'exclusive' | 'shared' | 'free';
   /** How long the lock may still be relied on; 0 once it is lost or released. */
   readonly remaining: number;
   /** Whether any time remains. It sends nothing. */
@@ -244,7 +268,7 @@ export interface Listener {
 
 /** What every call rejects with, unless its own `signal` cancelled it. */
 export class RedlockError extends Error {}
-/** From `synchronized` only: someone else holds the lock, and the wait ran out. */
+/** From `acquireOrThrow` and `synchronized`: someone else holds the lock, and the wait ran out. */
 export class BusyError extends RedlockError {}
 /** The lock is not held by this handle any more. Stop the work that it guards. */
 export class LostError extends RedlockError {}

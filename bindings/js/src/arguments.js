@@ -34,15 +34,13 @@ export function checkOptions(what, options, known) {
 }
 
 /**
- * A string if the bytes are UTF-8, and otherwise a copy of them.
+ * It copies nothing, so the value must be used before the caller's code runs again.
  * @param {string} what
  * @param {unknown} value
- * @returns {string | Buffer}
+ * @returns {Bytes}
  */
 export function bytes(what, value) {
-  if (typeof value === 'object' && types.isUint8Array(value)) {
-    return isUtf8(value) ? Buffer.from(value).toString() : Buffer.from(value);
-  }
+  if (typeof value === 'object' && types.isUint8Array(value)) return value;
   if (typeof value !== 'string') throw wrongType(what, 'a string or a Uint8Array', value);
   // Encoding would turn different strings into the same bytes.
   if (!value.isWellFormed()) {
@@ -52,11 +50,20 @@ export function bytes(what, value) {
 }
 
 /**
+ * A string if the bytes are UTF-8, and otherwise a copy of them.
+ * @param {Bytes} value
+ */
+export function toKeep(value) {
+  if (typeof value === 'string') return value;
+  return isUtf8(value) ? Buffer.from(value).toString() : Buffer.from(value);
+}
+
+/**
  * @param {string} what
  * @param {Bytes | undefined} value
  */
 export function optionalBytes(what, value) {
-  return value === undefined ? null : bytes(what, value);
+  return value === undefined ? null : toKeep(bytes(what, value));
 }
 
 /**

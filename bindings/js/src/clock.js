@@ -1,8 +1,8 @@
 // Real timers, and a monotonic clock that counts suspend, as a ttl in Redis does.
 //
 // Node's monotonic clock stands still while Linux is suspended. The system's
-// uptime does not, but it is slow to read and coarse. So the wall clock, which is
-// never trusted for time, only says when the uptime is worth a look.
+// uptime does not, but it is slow to read and coarse: it may have only whole seconds.
+// So a leap of the wall clock says when to look, and the uptime whether to believe it.
 
 import { uptime } from 'node:os';
 import { performance } from 'node:perf_hooks';
@@ -12,22 +12,42 @@ import timers from 'node:timers';
 // timer that is removed never fires.
 export const { setTimeout, clearTimeout, setImmediate } = timers;
 
-/** The step of the uptime on Linux, in ms. */
+/** The step of the uptime on Linux, in ms. A smaller leap of the wall clock is let be. */
 const TICK = 10;
+const SECOND = 1000;
+
+/**
+ * How long the system was suspended, rounded up: a clock that is ahead only ends leases early.
+ * @param {number} byWall exact, unless someone has set that clock
+ * @param {number} byUptime wrong by less than `step`
+ * @param {number} step
+ */
+function suspension(byWall, byUptime, step) {
+  if (byWall > 0 && Math.abs(byWall - byUptime) < step + TICK) return byWall + TICK;
+  return byUptime > step + TICK ? byUptime + step : 0;
+}
 
 /** @param {{ steady(): number, wall(): number, uptime(): number }} clocks in ms */
 export function suspendAware(clocks) {
-  const bootLead = clocks.uptime() - clocks.steady();
+  let step = SECOND;
+  const readBootLead = () => {
+    const up = clocks.uptime();
+    if (up % SECOND !== 0) step = TICK;
+    return up - clocks.steady();
+  };
+  let bootLead = readBootLead();
   let wallLead = clocks.wall() - clocks.steady();
   let suspended = 0;
+  const leap = (steady = clocks.steady()) => clocks.wall() - steady - wallLead;
   return () => {
     const steady = clocks.steady();
-    const lead = clocks.wall() - steady;
-    if (Math.abs(lead - wallLead) > TICK) {
-      wallLead = lead;
-      const missed = clocks.uptime() - clocks.steady() - bootLead;
-      // Rounded up: a clock that is ahead only ends leases early.
-      if (missed > suspended + 2 * TICK) suspended = missed + TICK;
+    // Read twice, since a pause between the two clocks looks like a leap.
+    const byWall = Math.abs(leap(steady)) > TICK ? leap() : 0;
+    if (Math.abs(byWall) > TICK) {
+      const byUptime = readBootLead() - bootLead;
+      suspended += suspension(byWall, byUptime, step);
+      wallLead += byWall;
+      bootLead += byUptime;
     }
     return steady + suspended;
   };

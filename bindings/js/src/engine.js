@@ -22,7 +22,7 @@ import { messageOf } from './thrown.js';
  * How the module reaches Redis.
  * @typedef {object} Transport
  * @property {Imports} imports
- * @property {() => void} open opens the module's client
+ * @property {() => void | Promise<void>} open opens the module's client
  * @property {() => void} hangUp closes the connections that it has opened
  */
 
@@ -82,7 +82,10 @@ export class Engine {
       },
       lost: this.later(([reason], hold) => this.#tell(hold, new LostError(String(reason)))),
     });
-    this.#transport.open();
+  }
+
+  open() {
+    return this.#transport.open();
   }
 
   /**
@@ -114,7 +117,7 @@ export class Engine {
   /**
    * Calls an export that returns a status, and gives what it put.
    * @param {(wasm: Exports) => number} action
-   * @param {readonly Reply[]} values
+   * @param {readonly Reply[]} [values]
    */
   demand(action, values) {
     const status = this.enter(action, values);
@@ -152,7 +155,7 @@ export class Engine {
   }
 
   /**
-   * Does nothing if the call has ended.
+   * Does nothing if the call has ended: a success is final, so it must reach the caller.
    * @param {number} id
    * @param {unknown} reason
    */

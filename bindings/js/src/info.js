@@ -1,10 +1,12 @@
-// Reads what the module puts for an inspection.
+// Reads what the module puts for an inspection, and for a lock's keys.
 
-/** @import { Info } from './api.js' */
+/** @import { Holder, Info, Key } from './api.js' */
 /** @import { Put } from './module.js' */
 
 /** @type {readonly Info['kind'][]} */
-const KINDS = ['free', 'exclusive', 'shared', 'foreign'];
+export const KINDS = ['free', 'exclusive', 'shared', 'foreign'];
+/** @type {readonly Holder['state'][]} */
+const STATES = ['holding', 'reserved', 'unattended', 'at-least'];
 
 /**
  * @template T
@@ -30,7 +32,16 @@ export function readInfos(put, count) {
     limit: known(),
     permits: next(),
     waiters: next(),
-    holders: many(next(), () => ({ ...caller(), ttl: next(), held: known() })),
-    queue: many(next(), () => ({ ...caller(), mode: KINDS[next()] === 'shared' ? 'shared' : 'exclusive' })),
+    holders: many(next(), () => ({ ...caller(), ttl: next(), held: known(), permits: next(), state: STATES[next()] })),
+    queue: many(next(), () => ({ ...caller(), mode: KINDS[next()] === 'shared' ? 'shared' : 'exclusive', waited: known() })),
   }));
+}
+
+/**
+ * @param {Put} put
+ * @returns {Key[]}
+ */
+export function readKeys(put) {
+  const values = put.values();
+  return many(put.length / 2, () => ({ key: values.next().value, fence: values.next().value || undefined }));
 }

@@ -2,6 +2,7 @@
 
 import { checkOptions, millis, optionalMillis, optionalSignal } from './arguments.js';
 import { BusyError, LostError } from './errors.cjs';
+import { KINDS, readKeys } from './info.js';
 
 /** @import * as api from './api.js' */
 /** @import { Engine } from './engine.js' */
@@ -71,6 +72,19 @@ export class Lock {
 
   get fence() {
     return this.#fence;
+  }
+
+  get keys() {
+    const { engine, id } = this.#hold;
+    if (this.#phase === 'freed') return [];
+    engine.enter((wasm) => wasm.keys(id));
+    return readKeys(engine.instance.take());
+  }
+
+  get kind() {
+    const { engine, id } = this.#hold;
+    const kind = this.#phase === 'freed' ? 0 : engine.enter((wasm) => wasm.kind(id));
+    return /** @type {api.Lock['kind']} */ (KINDS[kind ?? 0]);
   }
 
   get remaining() {

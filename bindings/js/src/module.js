@@ -1,11 +1,10 @@
 // Loads the WebAssembly module, and moves values in and out of its memory.
 // src/wasm in the Rust crate describes each import and export.
 
-import { randomFillSync } from 'node:crypto';
-import { closeSync, openSync, readSync } from 'node:fs';
-import { getSystemErrorMap, types } from 'node:util';
+import { types } from 'node:util';
 import base64 from '../generated/module.cjs';
 import { now } from './clock.js';
+import { openEntropy } from './entropy.js';
 
 /** @import { Reply } from './api.js' */
 
@@ -26,10 +25,12 @@ import { now } from './clock.js';
  * @property {(stream: number) => void} connected
  * @property {(stream: number, length: number) => number} receive
  * @property {(stream: number, tls: boolean) => void} broken
+ * @property {(read: number, succeeded: boolean) => void} file_read
  * @property {(request: number) => void} reply
  * @property {(request: number, kind: number) => void} fault
  * @property {() => void} deliver
  * @property {() => number} observe
+ * @property {(what: number, size: number) => number} check_size
  * @property {(number: number) => void} choose
  * @property {(ttl: number, wait: number) => number} acquire
  * @property {() => number} adopt
@@ -39,6 +40,8 @@ import { now } from './clock.js';
  * @property {(hold: number, ttl: number) => number} extend
  * @property {(hold: number) => number} check
  * @property {(hold: number) => number} remaining
+ * @property {(hold: number) => number} keys
+ * @property {(hold: number) => number} kind
  * @property {(hold: number) => void} watch
  * @property {(hold: number) => void} detach
  * @property {(hold: number) => void} forget
@@ -59,10 +62,6 @@ export async function compile() {
   return (compiled ??= await WebAssembly.compile(Buffer.from(base64, 'base64')));
 }
 
-/** Each byte is used once. Asking the system for every token would be slow. */
-const entropy = Buffer.alloc(4096);
-let entropyUsed = entropy.length;
-
 export class Instance {
   /** @type {Exports} */
   exports;
@@ -81,21 +80,14 @@ export class Instance {
    * @param {Imports} imports
    */
   constructor(module, imports) {
+    const fillRandom = openEntropy();
     /** @type {Imports} */
     const host = {
       // A client has streams or borrowed nodes, and never calls the other kind's imports.
       ...Object.fromEntries(WebAssembly.Module.imports(module).map(({ name }) => [name, () => {}])),
       ...imports,
       clock: () => (this.time ||= now()),
-      fill_random: (start, length) => {
-        if (entropyUsed + length > entropy.length) {
-          randomFillSync(entropy);
-          entropyUsed = 0;
-        }
-        const memory = this.memory();
-        for (let at = 0; at < length; at++) memory[(start >>> 0) + at] = entropy[entropyUsed++];
-      },
-      fill_from_file: (start, length) => this.#fillFromFile(String(this.take()), start >>> 0, length),
+      fill_random: (start, length) => fillRandom(this.memory(), start >>> 0, length),
       put_bytes: (signed, length, isText) => {
         const memory = this.memory();
         const start = signed >>> 0;
@@ -142,24 +134,5 @@ export class Instance {
     const put = this.#put;
     this.#put = [];
     return put;
-  }
-
-  /**
-   * @param {string} path
-   * @param {number} start
-   * @param {number} length
-   */
-  #fillFromFile(path, start, length) {
-    let file;
-    try {
-      file = openSync(path, 'r');
-      return readSync(file, this.memory(), start, length, null);
-    } catch (error) {
-      // Node's message has the path, and that may be a password in the wrong place.
-      const { errno = 0, code } = /** @type {NodeJS.ErrnoException} */ (error);
-      return -this.memory().write(getSystemErrorMap().get(errno)?.[1] ?? String(code), start, length);
-    } finally {
-      if (file !== undefined) closeSync(file);
-    }
   }
 }

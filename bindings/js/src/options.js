@@ -1,11 +1,14 @@
 // The options of an acquire, as the module's export `choose` takes them.
 
-import { bytes, count, flag, millis, wrongType } from './arguments.js';
+import { count, flag, millis, wrongType } from './arguments.js';
+import { checkSize, sizedBytes } from './size.js';
 
 /** @import { Reply } from './api.js' */
+/** @import { Engine } from './engine.js' */
+/** @import { Measure } from './size.js' */
 
 /** @typedef {{ number: number, values: Reply[] }} Choice */
-/** @typedef {(name: string, value: any) => Choice[]} Reader */
+/** @typedef {(name: string, value: any, engine: Engine) => Choice[]} Reader */
 
 /** @type {Reader} */
 const switched = (name, value) => (flag(name, value) ? [{ number: 0, values: [name] }] : []);
@@ -13,12 +16,14 @@ const switched = (name, value) => (flag(name, value) ? [{ number: 0, values: [na
 const timed = (name, value) => [{ number: millis(name, value), values: [name] }];
 /** @type {Reader} */
 const counted = (name, value) => [{ number: count(name, value), values: [name] }];
+/** @type {(measure: Measure) => Reader} */
+const sized = (measure) => (name, value, engine) => [{ number: 0, values: [sizedBytes(engine, measure, value, name), name] }];
 /** @type {Reader} */
-const named = (name, value) => [{ number: 0, values: [bytes(name, value), name] }];
-/** @type {Reader} */
-const listed = (name, value) => {
+const listed = (name, value, engine) => {
   if (!Array.isArray(value)) throw wrongType(name, 'an array of names', value);
-  return Array.from(value, (item) => ({ number: 0, values: [bytes(`each name in ${name}`, item), name] }));
+  checkSize(engine, 'names', 1 + value.length);
+  const what = `each name in ${name}`;
+  return Array.from(value, (item) => ({ number: 0, values: [sizedBytes(engine, 'name', item, what), name] }));
 };
 
 /** @type {Record<string, Reader>} */
@@ -26,14 +31,14 @@ const READERS = {
   renew: switched,
   maxHold: timed,
   atLeast: timed,
-  label: named,
+  label: sized('label'),
   fence: switched,
   shared: switched,
   limit: counted,
   permits: counted,
   flexibleLimit: switched,
-  token: named,
-  owner: named,
+  token: sized('token'),
+  owner: sized('owner'),
   also: listed,
 };
 
@@ -41,14 +46,15 @@ export const CHOICES = Object.keys(READERS);
 
 /**
  * Checks them all before any is given to the module.
+ * @param {Engine} engine
  * @param {Record<string, any>} options
  */
-export function readChoices(options) {
+export function readChoices(engine, options) {
   /** @type {Choice[]} */
   let choices = [];
   for (const name in options) {
     if (options[name] !== undefined && Object.hasOwn(READERS, name)) {
-      choices = choices.concat(READERS[name](name, options[name]));
+      choices = choices.concat(READERS[name](name, options[name], engine));
     }
   }
   return choices;

@@ -1,6 +1,6 @@
 // The client. api.d.cts documents it.
 
-import { bytes, checkOptions, count, flag, millis, optionalBytes, optionalMillis, optionalSignal, wrongType } from './arguments.js';
+import { bytes, checkOptions, count, flag, millis, optionalBytes, optionalMillis, optionalSignal, toKeep, wrongType } from './arguments.js';
 import { Borrowed } from './borrowed.js';
 import { Engine } from './engine.js';
 import { BusyError, InternalError, InvalidError, UnavailableError } from './errors.cjs';
@@ -10,6 +10,7 @@ import { compile } from './module.js';
 import { toConnection } from './node-redis.js';
 import { Observer } from './observer.js';
 import { CHOICES, readChoices } from './options.js';
+import { sizedBytes } from './size.js';
 import { Sockets } from './sockets.js';
 import { messageOf } from './thrown.js';
 
@@ -68,7 +69,9 @@ export class Redlock {
     const module = await compile().catch((cause) => {
       throw new InternalError(`cannot load the WebAssembly module: ${messageOf(cause)}`, { cause });
     });
-    return new Redlock(new Engine(module, transport));
+    const engine = new Engine(module, transport);
+    await engine.open();
+    return new Redlock(engine);
   }
 
   /** @type {api.Redlock['acquire']} */
@@ -79,6 +82,11 @@ export class Redlock {
       if (error instanceof BusyError) return null;
       throw error;
     }
+  }
+
+  /** @type {api.Redlock['acquireOrThrow']} */
+  async acquireOrThrow(name, options) {
+    return this.#acquire(name, options);
   }
 
   /**
@@ -109,13 +117,13 @@ export class Redlock {
   /** @type {api.Redlock['adopt']} */
   async adopt(name, token, options = {}) {
     checkOptions('adopt', options, ADOPT_OPTIONS);
-    const values = [bytes('the name', name), bytes('the token', token)];
+    const values = [sizedBytes(this.#engine, 'name', name), sizedBytes(this.#engine, 'token', token)];
     return this.#obtain(values[0], options, (wasm) => wasm.adopt(), values);
   }
 
   /** @type {api.Redlock['inspect']} */
   async inspect(name) {
-    const [put] = await this.#call((wasm) => wasm.inspect(), [bytes('the name', name)]);
+    const [put] = await this.#call((wasm) => wasm.inspect(), [sizedBytes(this.#engine, 'name', name)]);
     return readInfos(put, 1)[0];
   }
 
@@ -140,7 +148,7 @@ export class Redlock {
     checkOptions('forceRelease', options, ['foreign', 'holder']);
     const { holder } = options;
     const foreign = flag('foreign', options.foreign);
-    const values = [bytes('the name', name)];
+    const values = [sizedBytes(this.#engine, 'name', name)];
     let pid = NaN;
     if (holder !== undefined) {
       if (foreign) throw new InvalidError('a foreign key has no holder to name');
@@ -186,7 +194,7 @@ export class Redlock {
    */
   #acquire(name, options) {
     checkOptions('acquire', options, ACQUIRE_OPTIONS);
-    const first = bytes('the name', name);
+    const first = sizedBytes(this.#engine, 'name', name);
     const ttl = millis('ttl', options.ttl);
     const wait = optionalMillis('wait', options.wait);
     return this.#obtain(first, options, (wasm) => wasm.acquire(ttl, wait), [first]);
@@ -194,15 +202,16 @@ export class Redlock {
 
   /**
    * Runs a call that gives a lock.
-   * @param {string | Buffer} name
+   * @param {api.Bytes} given the name
    * @param {Partial<api.AcquireOptions>} options
    * @param {(wasm: Exports) => number} action
    * @param {api.Reply[]} values
    * @returns {Promise<Lock>}
    */
-  #obtain(name, options, action, values) {
+  #obtain(given, options, action, values) {
     const engine = this.#engine;
-    const choices = readChoices(options);
+    const choices = readChoices(engine, options);
+    const name = toKeep(given);
     const lingers = Boolean(options.renew) || options.maxHold !== undefined || options.owner !== undefined;
     return engine.cancellable(optionalSignal(options.signal), (resolve, reject) => {
       for (const choice of choices) engine.enter((wasm) => wasm.choose(choice.number), choice.values);

@@ -11,7 +11,7 @@ export function isError(value) {
 }
 
 /**
- * A name whose every address refuses to connect gives an error that has only parts.
+ * A client of the user's whose every address refuses to connect gives an error that has only parts.
  * @param {unknown} thrown
  * @returns {string}
  */

@@ -1,10 +1,10 @@
 // The URL's TLS options in Node's terms, and what to do about each failure.
 
 import { X509Certificate, createPrivateKey } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { checkServerIdentity, createSecureContext } from 'node:tls';
 import { InvalidError } from './errors.cjs';
+import { readUpTo } from './files.js';
 import { messageOf } from './thrown.js';
 
 /** @import { Socket } from 'node:net' */
@@ -21,10 +21,10 @@ const NAMELESS = 'REDLOCK_NAMELESS';
  * @param {string} path
  * @param {(pem: string) => unknown} parse
  */
-function read(option, path, parse) {
+async function read(option, path, parse) {
   let pem;
   try {
-    parse((pem = readFileSync(path, 'latin1')));
+    parse((pem = (await readUpTo(path)).toString('latin1')));
     return pem;
   } catch (error) {
     const why = pem === undefined ? messageOf(error) : 'it has no such item in unencrypted PEM format';
@@ -42,25 +42,25 @@ export class Tls {
   constructor(options) {
     this.#options = options;
     if (options.key && !options.cert) throw new InvalidError('tls_key needs tls_cert');
-    this.optionsFor('');
   }
 
   /**
    * Reads the files each time, so a new connection gets renewed certificates.
    * @param {string} host
-   * @returns {ConnectionOptions}
+   * @returns {Promise<ConnectionOptions>}
    */
-  optionsFor(host) {
+  async optionsFor(host) {
     const { ca, cert, key, serverName, insecure } = this.#options;
     const name = serverName || host;
     const files = {
-      ca: ca ? read('tls_ca', ca, certificate) : undefined,
-      cert: cert ? read('tls_cert', cert, certificate) : undefined,
-      key: cert ? read('tls_key', key || cert, createPrivateKey) : undefined,
+      ca: ca ? await read('tls_ca', ca, certificate) : undefined,
+      cert: cert ? await read('tls_cert', cert, certificate) : undefined,
+      key: cert ? await read('tls_key', key || cert, createPrivateKey) : undefined,
     };
     let secureContext;
     try {
-      secureContext = createSecureContext(files);
+      // Otherwise OpenSSL trusts an authority in tls_ca only if it has signed itself.
+      secureContext = createSecureContext({ ...files, allowPartialTrustChain: Boolean(ca) });
     } catch (error) {
       throw new InvalidError(`tls_cert and tls_key cannot be used: ${messageOf(error)}`);
     }

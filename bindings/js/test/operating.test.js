@@ -67,7 +67,7 @@ test('labels say who holds and who waits, and one holder can be freed alone', as
   await queued(admin, 'a', 1);
   const { holders, queue } = await locks.inspect('a');
   assert.ok(holders[0].label === 'nightly import' && holders[0].held >= 0 && holders[0].held < LONG);
-  assert.deepEqual(queue, [{ ...me, label: Buffer.from([0xff]), mode: 'shared' }]);
+  assert.deepEqual(queue, [{ ...me, label: Buffer.from([0xff]), mode: 'shared', waited: queue[0].waited }]);
 
   assert.equal(await locks.forceRelease('a', { holder: { ...me, pid: me.pid + 1 } }), false);
   for (const holder of [null, {}, { ...me, pid: -1 }, { pid: 1 }]) {

@@ -5,7 +5,7 @@ import { copyFileSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFile
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
-import { buildSync } from 'esbuild';
+import { buildSync, transformSync } from 'esbuild';
 import { BY_URL, LONG, PACKAGE, run, runProgram, scratch, startRedis } from './support.js';
 
 const cwd = mkdtempSync(join(tmpdir(), 'redlock-js-'));
@@ -45,7 +45,8 @@ test("the manual's examples print what they say, with one server of the quorum d
   assert.ok(examples.length >= 5 && examples.some((example) => example.includes('redis+quorum://')));
   for (const example of examples) {
     const local = example.replace(/redis([123]):6379/g, (_, n) => `127.0.0.1:${servers[n - 1].port}`);
-    const source = example.startsWith('import') ? local : `${BY_URL}${local}`;
+    const whole = example.startsWith('import') ? local : `${BY_URL}${local}`;
+    const source = transformSync(whole, { supported: { using: false } }).code;
     const printed = [...example.matchAll(/\/\/ prints: (.*\n)/g)].map(([, line]) => line).join('');
     assert.notEqual(printed, '', example);
     assert.equal(await runProgram(source, { cwd, REDIS_URL: servers[0].url }), printed);

@@ -6,7 +6,9 @@ import { Redlock, type Connection } from 'libredlock';
 
 declare const adapter: Connection;
 const locks = await Redlock.open([createClient(), createClient5({ RESP: 3 }), adapter], { prefix: 'app:' });
-await using lock = await locks.acquire('a', { ttl: 1000, signal: AbortSignal.timeout(1) });
+const lock = await locks.acquire('a', { ttl: 1000, signal: AbortSignal.timeout(1) });
+await using sure = await locks.acquireOrThrow('b', { ttl: 1000 });
+export const fences: (number | undefined)[] = sure.kind === 'exclusive' ? sure.keys.map((key) => key.fence) : [];
 export const fence: number | undefined = lock?.fence;
 export const result: string = await locks.synchronized('a', { ttl: 1000 }, async () => 'done');
 
