@@ -19,6 +19,7 @@ BENCH_BUILDS = $(call bench_needs,command quorum faults scale,build/out/redlock)
 	$(call bench_needs,$(BENCH_JS),wasm $(NODE_MODULES))
 # If one of these cannot be made, its scenario says so and the others run.
 BENCH_EXTRAS = $(call bench_needs,purego uncontended,build/bench/purego-worker) \
+	$(call bench_needs,turn-cost contended,build/bench/1.0.0/libredlock.so) \
 	$(call bench_needs,redisson contended,$(if $(HAVE_JAVA),build/bench/java/Worker.class)) \
 	$(call bench_needs,c-redis8 uncontended,$(filter $(CONDA_REDIS_8),$(REDIS_8_SERVER)))
 
@@ -40,6 +41,12 @@ build/bench/purego-worker:
 
 build/bench/driver: benches/go.mod $(wildcard benches/driver/*.go)
 	go -C benches build -o ../$@ ./driver
+
+build/bench/1.0.0/libredlock.so:
+	mkdir -p $(@D)
+	git archive 2e2a5151c1fae75ceeea632efbf0e798bc247f6c | tar -x -C $(@D)
+	cargo rustc --locked --release --manifest-path $(@D)/Cargo.toml --lib --crate-type cdylib --target-dir $(@D)/target
+	cp $(@D)/target/release/libredlock.so $@
 
 build/bench/jars: benches/java/pom.xml
 	rm -rf $@

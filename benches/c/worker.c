@@ -168,15 +168,14 @@ static void latencies(int64_t count) {
 }
 
 /* Adds waiters, which stay in the background. With `apart`, each has a client of its own. */
-static void park(int64_t count, bool apart) {
+static void park(const char *name, int64_t count, bool apart) {
   redlock_client *through = client;
   redlock_call *call;
   redlock_error *error;
   if (!parked) ok(redlock_events_new(&parked, &error), &error);
   while (count-- > 0) {
     if (apart) ok(redlock_client_new(url, &through, &error), &error);
-    ok(redlock_acquire_start(through, CONTENDED, strlen(CONTENDED), WAIT_MS, -1, options, &call, &error),
-       &error);
+    ok(redlock_acquire_start(through, name, strlen(name), WAIT_MS, -1, options, &call, &error), &error);
     ok(redlock_call_notify(call, parked, (uintptr_t)call, &error), &error);
   }
 }
@@ -215,6 +214,13 @@ static void fill(int64_t from, int64_t to) {
   }
 }
 
+/* Adds a waiter, with a client of its own, for one of the numbered locks. */
+static void park_at(int64_t number) {
+  char name[32];
+  snprintf(name, sizeof name, "held:%" PRId64, number);
+  park(name, 1, true);
+}
+
 /* Tries again while Redis is unavailable, as it is during a failover. */
 static void give(redlock_lock *lock) {
   int64_t start = now();
@@ -243,7 +249,8 @@ int main(int argc, char **argv) {
     else if (strcmp(verb, "contend") == 0) contend(a, b, c, d);
     else if (strcmp(verb, "latencies") == 0) latencies(a);
     else if (strcmp(verb, "share") == 0) redlock_options_shared(options);
-    else if (strcmp(verb, "park") == 0) park(a, b);
+    else if (strcmp(verb, "park") == 0) park(CONTENDED, a, b);
+    else if (strcmp(verb, "park-at") == 0) park_at(a);
     else if (strcmp(verb, "admit") == 0) admit(a);
     else if (strcmp(verb, "leave") == 0) leave();
     else if (strcmp(verb, "waiters") == 0) waiters();

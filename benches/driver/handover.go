@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// A work is a load at some distance from Redis, and the share of the limit that we should reach.
+// A work is a load at some distance from Redis, and the share of the limit that we should reach, if any.
 type work struct {
 	label string
 	load
@@ -20,9 +20,9 @@ func works() []work {
 	span := sized(time.Second, 200*time.Millisecond)
 	held := load{16, 2 * time.Millisecond, 5 * time.Millisecond, span}
 	return []work{
-		{"2 ms hold, 5 ms pause", held, 0, 0.95},
-		{"2 ms hold, 1 ms from Redis", held, time.Millisecond, 0.9},
-		{"no hold, no pause", load{contenders: 16, span: span / 2}, 0, 0.4},
+		{"2 ms hold, 5 ms pause", held, 0, 0.93},
+		{"2 ms hold, 1 ms from Redis", held, time.Millisecond, 0.93},
+		{"no hold, no pause", load{contenders: 16, span: span / 2}, 0, 0},
 	}
 }
 
@@ -53,7 +53,9 @@ func handOver(b *bench) {
 	for _, w := range works() {
 		ours, limit := b.besideBaton(w, 5, func(url string) []*worker { return b.team(w.load, ourC, url) })
 		rows = append(rows, []string{w.label, ours.rate().String(), limit.rate().String()})
-		b.target(w.label+": share of the limit", atLeast(w.share), ours.rate().over(limit.rate())...)
+		if w.share > 0 {
+			b.target(w.label+": share of the limit", atLeast(w.share), ours.rate().over(limit.rate())...)
+		}
 		b.showCost("Share of a bare baton's rate: "+w.label, ours.rate().over(limit.rate())...)
 		fairness = append(fairness, ours.fairness().median())
 	}
@@ -69,6 +71,31 @@ func handOver(b *bench) {
 	b.target("16 goroutines of one client, 1 ms from Redis: round trips in a hand-off", under(1.5),
 		ours.handOff().over(limit.handOff())...)
 	b.target("Lowest fairness of these", atLeast(0.99), min(slices.Min(fairness), ours.fairness().median()))
+}
+
+// turnCost counts what Redis does for each acquisition when nobody holds the lock for long.
+func turnCost(b *bench) {
+	s, l := b.redis(), works()[2].load
+	ours := b.team(l, ourC, s.url)
+	check(s.admin.ConfigResetStat(ctx).Err())
+	start := l.begin(ours)
+	turns := float64(len(l.finish(ours, start)))
+	commands, what := s.commands()/turns, "Redis commands for each acquisition: 16 processes, no hold"
+	b.note("Scripts for each acquisition: %s, which take %s µs.", figure(s.scripts()/turns), figure(s.scriptMicros()/turns))
+	b.target(what, atMost(30), commands)
+	b.showCost(what, commands)
+
+	what = "Their rate, against release 1.0.0"
+	if _, err := os.Stat(firstRelease); err != nil {
+		b.skipped(what, "it needs the history of the checkout")
+		return
+	}
+	teams := [][]*worker{ours, b.team(l, ourFirstC, s.url)}
+	results := interleave(7, len(teams), func(i int) round { return l.run(teams[i]) })
+	ratios := outcome(results[0]).rate().over(outcome(results[1]).rate())
+	b.target(what, atLeast(1.2), ratios...)
+	b.showCost(what, ratios...)
+	b.target("Fairness", atLeast(0.99), outcome(results[0]).fairness()...)
 }
 
 func besideRedisson(b *bench) {

@@ -8,6 +8,9 @@ import (
 // built is where `make bench` puts the workers. All paths start at the checkout.
 const built = "build/bench/"
 
+// firstRelease is the library of release 1.0.0.
+const firstRelease = built + "1.0.0/libredlock.so"
+
 // A library is a contestant: its label, the command of its worker without the
 // URL, and its line in the chart.
 type library struct {
@@ -34,6 +37,7 @@ func (l library) on(nth int) library {
 
 var (
 	ourC           = library{"libredlock, C", inC("libredlock"), "#111111", false}
+	ourFirstC      = library{label: "libredlock 1.0.0, C", command: append([]string{"env", "LD_PRELOAD=" + firstRelease}, ourC.command...)}
 	ourGo          = library{label: "libredlock, Go", command: inGo("libredlock")}
 	ourPHP         = library{label: "libredlock, PHP", command: inPHP("libredlock")}
 	ourPureGo      = library{label: "libredlock, Go without cgo", command: []string{built + "purego-worker", "libredlock"}}

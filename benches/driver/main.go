@@ -45,6 +45,7 @@ var parts = map[string][]scenario{
 		{"crowd", "160 processes on one name, 2 ms hold, 5 ms pause", crowd},
 		{"no-hold", "16 processes on one name, no hold, no pause", noHold},
 		{"handover", "Handing a lock over", handOver},
+		{"turn-cost", "What a turn costs Redis", turnCost},
 		{"redisson", "Beside Redisson", besideRedisson},
 		{"mixed", "A mixed fleet", mixedFleet},
 	},

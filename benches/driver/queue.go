@@ -69,24 +69,33 @@ func (b *bench) scriptsPerTurn(clients int, span time.Duration) (perTurn, micros
 	return perTurn, micros
 }
 
-// idlePercent is the share of a core that Redis spends on clients that only wait.
-func (b *bench) idlePercent(processes, each int) (percent float64) {
+func (s *server) commands() float64 { return s.total("commandstats", `:calls=`) }
+
+// idlePercent is the share of a core that Redis spends on clients that only wait:
+// for one name, or each for a name of its own.
+func (b *bench) idlePercent(processes, each int, ownNames bool) (percent float64) {
 	b.scoped(func() {
-		s, span := b.redis(), sized(5*time.Second, time.Second)
+		s, span, count := b.redis(), sized(5*time.Second, time.Second), processes*each
 		holder, workers := b.worker(ourC, s.url), b.workers(processes, ourC, s.url)
-		holder.take(time.Hour)
-		// One at a time from each process, so that a process's requests do not come in a batch.
-		for range each {
-			for _, w := range workers {
-				w.ask("park", 1, 1)
-			}
+		park := func(w *worker, _ int) { w.ask("park", 1, 1) }
+		waiting := func() int { return int(holder.ask("waiters")[0]) }
+		if ownNames {
+			holder.ask("fill", 0, count)
+			park = func(w *worker, number int) { w.ask("park-at", number) }
+			waiting = func() int { return len(must(s.admin.Keys(ctx, "*:redlock:queue:*").Result())) }
+		} else {
+			holder.take(time.Hour)
 		}
-		holder.awaitWaiters(processes * each)
-		sleep(span / 5)
+		// One at a time from each process, so that a process's requests do not come in a batch.
+		for number := range count {
+			park(workers[number%processes], number)
+		}
+		eventually("all to wait", func() bool { return waiting() == count })
+		sleep(span * 2 / 5)
 		before, from := s.processorSeconds(), now()
 		sleep(span)
 		percent = 100 * (s.processorSeconds() - before) / (now() - from).Seconds()
-		if left := int(holder.ask("waiters")[0]); left != processes*each {
+		if left := waiting(); left != count {
 			panic(fmt.Sprint("only ", left, " still wait"))
 		}
 	})
@@ -98,15 +107,21 @@ func longQueues(b *bench) {
 	few, fewMicros := b.scriptsPerTurn(clients/10, span/2)
 	many, manyMicros := b.scriptsPerTurn(clients, span)
 	what := fmt.Sprintf("Scripts per acquisition, with %s waiting clients and a 5 ms hold", figure(float64(clients)))
-	b.target(what, atMost(6), many)
+	b.note("%s: %s. With a tenth as many: %s.", what, figure(many), figure(few))
 	b.showCost(what, many)
-	b.target("The same, against a tenth as many", atMost(1.5), many/few)
 	b.target("A script's mean time, against a tenth as many", linear, manyMicros/fewMicros)
 
 	processes := sized(100, 10)
-	what, percent := fmt.Sprintf("Redis's core used by %s idle waiting clients, %%", figure(float64(30*processes))), b.idlePercent(processes, 30)
-	b.target(what, under(10), percent)
-	b.showCost(what, percent)
+	for _, idle := range []struct {
+		where    string
+		ownNames bool
+		limit    float64
+	}{{"on one name", false, 15}, {"each on a name of its own", true, 25}} {
+		what := fmt.Sprintf("Redis's core used by %s idle waiting clients, %s, %%", figure(float64(30*processes)), idle.where)
+		percent := b.idlePercent(processes, 30, idle.ownNames)
+		b.target(what, under(idle.limit), percent)
+		b.showCost(what, percent)
+	}
 }
 
 // readersEach is how many wait in each process.

@@ -31,13 +31,13 @@ func (b *bench) queued(l library, url string, probe *worker, place int) *worker 
 
 func deadWaiters(b *bench) {
 	processes, each := sized(200, 20), 5
-	cost := func(signal syscall.Signal) sample {
+	cost := func(signal syscall.Signal, apart int) sample {
 		return b.trials(3, func() time.Duration {
 			url := b.redis().url
 			holder, doomed := b.worker(ourC, url), b.workers(processes, ourC, url)
 			holder.take(time.Minute)
 			for _, w := range doomed {
-				w.ask("park", each)
+				w.ask("park", each, apart)
 			}
 			holder.awaitWaiters(processes * each)
 			live := b.queued(ourC, url, holder, processes*each+1)
@@ -54,12 +54,16 @@ func deadWaiters(b *bench) {
 		})
 	}
 	b.note("%d waiters in %d processes stand before a live one, and are killed or frozen just before the release.", processes*each, processes)
-	killed, frozen := cost(syscall.SIGKILL), cost(syscall.SIGSTOP)
+	killed, frozen := cost(syscall.SIGKILL, 0), cost(syscall.SIGSTOP, 0)
 	// No more than release 1.0.0's 4.1 ms and 1,509 ms, with room for noise.
 	b.target("Delay behind killed waiters, ms", atMost(5), killed...)
 	b.promise("Delay behind frozen waiters, ms", atMost(1550), frozen...)
 	b.showCost("Delay behind 1,000 killed waiters, ms", killed...)
 	b.showCost("Delay behind 1,000 frozen waiters, ms", frozen...)
+
+	crowd := cost(syscall.SIGSTOP, 1)
+	b.promise("The same, if each has a client of its own", atMost(3000), crowd...)
+	b.showCost("The same, if each has a client of its own", crowd...)
 }
 
 func unannounced(b *bench) {

@@ -1,6 +1,7 @@
 //! A connection, an address or a layout that has gone stale is noticed and replaced.
 
 use std::process::Command;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use redlock::{Client, ErrorKind, Kind, Options};
@@ -53,6 +54,27 @@ fn a_replica_that_the_sentinels_still_name_is_never_believed() {
             adopted.map_or_else(not_believed, |lock| lock.detach());
             not_believed(client.acquire("job", LONG, ONCE).expect_err("a second holder"));
         }
+    }
+}
+
+#[test]
+fn a_release_on_a_replica_hands_no_waiter_the_lock() {
+    for same_client in [false, true] {
+        let config = Config::new().line("replica-read-only no");
+        let group = Sentinel::start_with(1, &config, &Config::new());
+        let holder = open(group.url());
+        let waiter = if same_client { holder.clone() } else { open(group.url()) };
+        let held = take(&holder, "job");
+        let (old, ttl) = (&group.servers[0], SECOND * 30);
+        let client = waiter.clone();
+        let waiting = thread::spawn(move || client.acquire("job", ttl, SECOND * 4));
+        eventually("the waiter listens", || old.info("pubsub_channels").as_deref() == Some("1"));
+
+        let (_, new) = switch_over_by_hand(&group);
+        new.run(("SET", "job", "another holder", "PX", 60_000));
+        assert!(held.release().is_err());
+        let refusal = waiting.join().unwrap().expect_err("a second holder").kind();
+        assert!(matches!(refusal, ErrorKind::Unavailable | ErrorKind::Busy));
     }
 }
 
