@@ -1,4 +1,4 @@
-//! Raw commands on each server of a deployment, for `redlock doctor`.
+//! Raw commands on each server of a deployment, and what else only the command needs.
 //! It is no part of the library's interface, and may change in any release.
 #![allow(missing_docs)]
 
@@ -10,7 +10,7 @@ use redis::{Cmd, FromRedisValue};
 
 use super::host::{Driver, NativeHost};
 use super::runtime::Runtime;
-use crate::error::{Error, Result};
+use crate::error::{Error, Outlook, Result};
 use crate::host::{Address, Host};
 use crate::routing::deployment::{Deployment, sentinels};
 use crate::routing::endpoint::Access;
@@ -18,6 +18,11 @@ use crate::routing::fault::{Cause, Fault};
 use crate::routing::node::{Node as _, Request};
 use crate::routing::server::Server;
 use crate::routing::url::{Config, Scheme};
+
+/// Whether Redis was away, as opposed to refusing for good.
+pub fn may_pass(error: &Error) -> bool {
+    error.outlook != Outlook::Permanent
+}
 
 /// What a URL says, and the servers that it leads to.
 pub struct Probe {
@@ -109,6 +114,12 @@ impl Node {
         self.server.endpoint.address.to_string()
     }
 
+    /// The same server, on a connection of its own.
+    pub fn reconnected(&self) -> Self {
+        let endpoint = &self.server.endpoint;
+        Self { server: Server::new(endpoint.address.clone(), endpoint.access.clone()), ..*self }
+    }
+
     /// Its host, as far as the address tells.
     pub fn machine(&self) -> String {
         match &self.server.endpoint.address {
@@ -132,9 +143,9 @@ impl Node {
 
 /// A command that gave no value.
 pub struct Failed {
-    /// The server replied, with an error.
-    pub answered: bool,
-    /// What happened, in the server's own words if it answered.
+    /// The server's own words, if it replied.
+    pub refusal: Option<String>,
+    /// What happened, for people to read.
     pub cause: String,
     /// What a user of locks would be told.
     pub error: Error,
@@ -144,7 +155,7 @@ pub struct Failed {
 
 impl From<Fault> for Failed {
     fn from(fault: Fault) -> Self {
-        let (answered, cause) = (fault.reply.is_some(), fault.text.clone());
-        Self { answered, cause, denied: fault.cause.is_denial(), error: fault.into() }
+        let (refusal, cause) = (fault.reply.clone(), fault.text.clone());
+        Self { refusal, cause, denied: fault.cause.is_denial(), error: fault.into() }
     }
 }

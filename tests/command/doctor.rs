@@ -132,7 +132,14 @@ fn each_replicas_clock_is_compared_with_its_masters() {
 }
 
 #[test]
-fn denying_any_command_that_a_script_calls_is_reported() {
+fn the_clocks_of_a_clusters_masters_are_compared() {
+    let cluster = Cluster::start_with_each(0, |node| Config::new().clock_ahead([60, 60, 62][node]));
+    let findings = doctor(&cluster.url(), 0).has("ok clock", "within");
+    findings.has("warn clock", "s ahead, so moving a slot");
+}
+
+/// What scripts call, and what clients send on one server.
+fn commands_in_use() -> BTreeSet<String> {
     let mut commands = BTreeSet::from(["eval", "evalsha", "subscribe", "scan"].map(String::from));
     for script in
         std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/rules/scripts")).unwrap()
@@ -143,8 +150,20 @@ fn denying_any_command_that_a_script_calls_is_reported() {
     }
     // Only Redis 6.0 is asked for that one, where ZRANGE has no BYLEX.
     assert!(commands.remove("zrangebylex"));
+    commands
+}
+
+#[test]
+fn it_asks_for_no_command_that_locks_do_not_use() {
+    let rules = Vec::from_iter(commands_in_use().iter().map(|command| format!("+{command}")));
     let server = Server::start();
-    for command in commands {
+    doctor(&user(&server, &format!("~* &* {}", rules.join(" "))), 0).has("ok acl", "");
+}
+
+#[test]
+fn denying_any_command_that_a_script_calls_is_reported() {
+    let server = Server::start();
+    for command in commands_in_use() {
         let findings = examine(&user(&server, &format!("~* &* +@all -{command}")), "", None);
         let named =
             findings.0.iter().any(|line| line.split(' ').any(|word| word == format!("+{command}")));

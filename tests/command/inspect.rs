@@ -34,11 +34,15 @@ fn status_shows_the_holder_kind_time_and_waiters() {
     let shown = finish(redlock(&url, "status --json job")).code(0).json().remove(0);
     let ttl = shown["ttl_ms"].as_u64().unwrap();
     assert!((30_000..=60_000).contains(&ttl));
+    let waited = shown["queue"][0]["waited_ms"].as_u64().unwrap();
+    assert!(waited <= 60_000 - ttl + 1);
     let expected = json!({
         "name": "job", "name_hex": "6a6f62", "kind": "exclusive", "ttl_ms": ttl, "limit": null,
         "permits": 0, "waiters": 1,
-        "holders": [{"host": host, "pid": pid, "ttl_ms": ttl, "label": null, "held_ms": null}],
-        "queue": [{"host": host, "pid": waiter.pid().as_raw(), "label": null, "mode": "exclusive"}],
+        "holders": [{"host": host, "pid": pid, "ttl_ms": ttl, "label": null, "held_ms": null,
+            "permits": 1, "state": "holding"}],
+        "queue": [{"host": host, "pid": waiter.pid().as_raw(), "label": null, "mode": "exclusive",
+            "waited_ms": waited}],
     });
     assert_eq!(shown, expected);
 
@@ -48,6 +52,33 @@ fn status_shows_the_holder_kind_time_and_waiters() {
     assert_eq!(table("status pool"), vec![format!("shared:2/3 0 {pid}@{host} - pool"); 2]);
     assert_eq!(table("list po"), [format!("shared:2/3 0 {pid}@{host},+1 - pool")]);
     assert_eq!(table("status none"), ["free 0 - - none"]);
+    let _two = hold(&url, "big", &Options::new().limit(3).permits(2));
+    assert_eq!(table("status big"), [format!("shared:2/3 0 {pid}@{host}*2 - big")]);
+}
+
+#[test]
+fn a_sorted_list_puts_the_locks_that_need_attention_first() {
+    let server = Server::start();
+    let (url, client) = (server.url(), Client::open(&server.url()).unwrap());
+    let _unlabelled = hold(&url, "a", &Options::new());
+    let _held = ["d", "b", "c"].map(|name| {
+        let lock = hold(&url, name, &Options::new().label(""));
+        let held = || client.inspect(name).unwrap().holders[0].held;
+        eventually("it is older than the next", || held() > Some(Duration::from_millis(200)));
+        lock
+    });
+    let wait = |name| Running::start(redlock(&url, &format!("run -w 1m {name} -- true")));
+    let _waiters = ["c", "c", "a"].map(wait);
+    eventually("they wait", || waiters(&url, "c") + waiters(&url, "a") == 3);
+    for (flags, expected) in
+        [("waiters", "cabd"), ("held", "dbca"), ("Waiters --top 2", "ca"), ("held --top 1", "d")]
+    {
+        let locks = finish(redlock(&url, &format!("list --json --sort {flags}"))).code(0).json();
+        let names = String::from_iter(locks.iter().map(|lock| lock["name"].as_str().unwrap()));
+        assert_eq!(names, expected, "{flags}");
+    }
+    finish(redlock(&url, "list --top 3")).code(64).says("--sort");
+    finish(redlock(&url, "list --sort held --top 0")).code(64);
 }
 
 #[test]
@@ -115,7 +146,7 @@ fn unlock_with_a_holder_frees_nobody_else() {
     other.line();
     let them = format!("{}@{host}", other.pid());
 
-    unlock(&them, "job").code(1).says(&format!("it is held by {us}"));
+    unlock(&them, "job").code(1).says(&format!("job is held by {us}"));
     unlock(&them, "free").code(1).says("does not hold free");
     for malformed in ["4242", "web-1", "@web-1", "x@web-1", "4242@"] {
         let ended = unlock(malformed, "job").code(64);

@@ -5,6 +5,8 @@ mod inspect;
 mod manual;
 mod run;
 mod services;
+mod steps;
 mod stopping;
 mod support;
 mod terminal;
+mod waiting;

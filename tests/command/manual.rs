@@ -6,7 +6,8 @@ use testkit::{Config, Port, Server};
 use crate::support::*;
 
 const MANUAL: &str = include_str!("../../docs/command.md");
-const SUBCOMMANDS: [&str; 6] = ["run", "status", "list", "unlock", "doctor", "completions"];
+const SUBCOMMANDS: [&str; 9] =
+    ["run", "acquire", "extend", "release", "status", "list", "unlock", "doctor", "completions"];
 
 fn blocks(language: &str) -> Vec<&'static str> {
     MANUAL
@@ -54,7 +55,7 @@ fn every_help_has_examples_that_work_and_flags_that_the_manual_has() {
 fn the_manuals_json_has_the_real_fields() {
     let server = Server::start();
     let fields = |object: &Value| object.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
-    let real = ["status --json a", "doctor --json"]
+    let real = ["acquire --json b", "status --json a", "doctor --json"]
         .map(|line| fields(&finish(redlock(&server.url(), line)).json()[0]));
     let shown = blocks("json").into_iter().map(|text| fields(&serde_json::from_str(text).unwrap()));
     assert_eq!(shown.collect::<Vec<_>>(), real);

@@ -22,7 +22,7 @@ pub const MINUTE: Duration = Duration::from_secs(60);
 pub fn program(name: &str, url: &str) -> Command {
     let folder = Path::new(BINARY).parent().unwrap().display();
     let mut command = Command::new(name);
-    command.env("REDLOCK_URL", url);
+    command.env("REDLOCK_URL", url).env_remove("REDLOCK_TOKEN");
     command.env("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap()));
     // SAFETY: the closure only makes system calls, which is sound after fork.
     unsafe {

@@ -2,69 +2,19 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::num::NonZero;
 use std::time::Duration;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Args, Parser, Subcommand, ValueHint};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::Shell;
 
 use crate::exit::{self, Failure};
-
-const EXAMPLES: &str = "\
-Examples:
-  redlock run backup -- ./backup.sh
-  redlock status backup
-  redlock list jobs:
-  redlock unlock --force backup
-  redlock doctor";
-
-const RUN_EXAMPLES: &str = "\
-The command sees REDLOCK_TOKEN and, with --fence, REDLOCK_FENCE. Its process
-group is stopped if the lock is lost, and when the command ends.
-
-Exit status: the command's, or 75 busy, 76 lost, 69 Redis unavailable,
-64 bad arguments, 126 not executable, 127 not found.
-
-Examples:
-  redlock run backup -- ./backup.sh
-  redlock run --wait 10m db cache -- ./backup.sh
-  redlock run --limit 3 --wait forever uploads -- ./backup.sh
-  redlock run --limit 8 --permits 2 --label 'full backup' disks -- ./backup.sh
-  redlock run --quiet -E 0 --at-least 1m nightly -- ./backup.sh";
-
-const STATUS_EXAMPLES: &str = "\
-Examples:
-  redlock status backup
-  redlock status --json backup";
-
-const LIST_EXAMPLES: &str = "\
-Examples:
-  redlock list
-  redlock list --json jobs:";
-
-const UNLOCK_EXAMPLES: &str = "\
-A live holder works on until its next renewal, so make sure that it is gone.
-
-Examples:
-  redlock unlock --force backup
-  redlock unlock --force --holder 4242@web-1 backup || echo 'it has changed hands'
-  redlock unlock --force --foreign legacy-lock";
-
-const DOCTOR_EXAMPLES: &str = "\
-Exit status: 0 if no check failed, 1 if one did, 69 if no server answered.
-
-Examples:
-  redlock doctor
-  redlock doctor --name jobs:nightly";
-
-const COMPLETIONS_EXAMPLES: &str = "\
-Examples:
-  source <(redlock completions bash)
-  redlock completions zsh > _redlock";
+use crate::help;
 
 /// Distributed locks on Redis, for scripts and operators.
 #[derive(Parser)]
-#[command(name = "redlock", version, after_help = EXAMPLES)]
+#[command(name = "redlock", version, after_help = help::MAIN)]
 pub struct Cli {
     /// The Redis deployment
     #[arg(long, global = true, env = "REDLOCK_URL", hide_env_values = true)]
@@ -78,35 +28,45 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Action {
     /// Run a command while holding a lock
-    #[command(after_help = RUN_EXAMPLES)]
+    #[command(after_help = help::RUN)]
     Run(Run),
+    /// Take a lock for several steps of a pipeline, and print its token
+    #[command(after_help = help::ACQUIRE)]
+    Acquire(Acquire),
+    /// Set the time left on a lock that acquire took
+    #[command(after_help = help::EXTEND)]
+    Extend(Extend),
+    /// Release a lock that acquire took
+    #[command(after_help = help::RELEASE)]
+    Release(Held),
     /// Show who holds a lock, since when, and who waits
-    #[command(after_help = STATUS_EXAMPLES)]
+    #[command(after_help = help::STATUS)]
     Status(Status),
     /// List the locks that are held
-    #[command(after_help = LIST_EXAMPLES)]
+    #[command(after_help = help::LIST)]
     List(List),
     /// Free a stuck lock and wake the next waiter
-    #[command(after_help = UNLOCK_EXAMPLES)]
+    #[command(after_help = help::UNLOCK)]
     Unlock(Unlock),
     /// Check a deployment for what breaks locks
-    #[command(after_help = DOCTOR_EXAMPLES)]
+    #[command(after_help = help::DOCTOR)]
     Doctor(Doctor),
     /// Print a completion script
-    #[command(after_help = COMPLETIONS_EXAMPLES)]
+    #[command(after_help = help::COMPLETIONS)]
     Completions {
         /// The shell that will read it
         shell: Shell,
     },
 }
 
+// How `run` and `acquire` take their locks.
 #[derive(Args)]
-pub struct Run {
-    /// How long the lock outlives a crash; it is renewed while the command runs
+pub struct Take {
+    /// How long the lock lasts unless it is renewed, as run does while its command runs
     #[arg(long, value_name = "DURATION", default_value = "30s")]
     #[arg(value_parser = duration, allow_hyphen_values = true)]
     pub ttl: Duration,
-    /// How long to wait for a busy lock, or "forever"; 0 tries once
+    /// How long to wait for a busy lock or for Redis, or "forever"; 0 tries once
     #[arg(short, long, value_name = "DURATION", default_value = "0")]
     #[arg(value_parser = wait, allow_hyphen_values = true)]
     pub wait: Duration,
@@ -125,10 +85,10 @@ pub struct Run {
     /// Show this text, of up to 256 bytes, in status and list
     #[arg(long, value_name = "TEXT")]
     pub label: Option<OsString>,
-    /// Set REDLOCK_FENCE to a number that rises with each holder
+    /// Get a number that rises with each holder; run puts it in REDLOCK_FENCE
     #[arg(long)]
     pub fence: bool,
-    /// Keep the lock this long from its start, even after the command's end or a crash
+    /// Keep the lock this long from its start, even after a release or a crash
     #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
     pub at_least: Option<Duration>,
     /// Exit with this code if the lock is busy
@@ -138,12 +98,51 @@ pub struct Run {
     /// Say nothing about a busy lock
     #[arg(short, long)]
     pub quiet: bool,
-    /// The locks to take, all or none
+    /// Say whom the wait is for and its place in the queue, even with no terminal
+    #[arg(short, long, conflicts_with = "quiet")]
+    pub verbose: bool,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub take: Take,
+    /// The locks to take; those that sort first are held while later ones are awaited
     #[arg(value_name = "NAME", required = true)]
     pub names: Vec<OsString>,
     /// The command and its arguments, which no shell reads
     #[arg(last = true, required = true, value_hint = ValueHint::CommandName)]
     pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Acquire {
+    #[command(flatten)]
+    pub take: Take,
+    /// Print a JSON object with the token and a fence
+    #[arg(long)]
+    pub json: bool,
+    /// The lock's name
+    pub name: OsString,
+}
+
+// A lock, and the proof that the caller has it.
+#[derive(Args)]
+pub struct Held {
+    /// What acquire printed
+    #[arg(long, env = "REDLOCK_TOKEN", hide_env_values = true)]
+    pub token: Option<OsString>,
+    /// The lock's name
+    pub name: OsString,
+}
+
+#[derive(Args)]
+pub struct Extend {
+    /// How long the lock lasts from now
+    #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
+    pub ttl: Duration,
+    #[command(flatten)]
+    pub held: Held,
 }
 
 #[derive(Args)]
@@ -183,9 +182,21 @@ pub struct List {
     /// Also list what may be another library's lock: every string with a ttl
     #[arg(long)]
     pub foreign: bool,
+    /// Put first the locks with the most waiters, or those held for longest
+    #[arg(long, value_name = "ORDER", ignore_case = true)]
+    pub sort: Option<Order>,
+    /// Keep only the first N of that order
+    #[arg(long, value_name = "N", allow_negative_numbers = true, requires = "sort")]
+    pub top: Option<NonZero<usize>>,
     /// Print one JSON object per line
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Order {
+    Waiters,
+    Held,
 }
 
 #[derive(Args)]

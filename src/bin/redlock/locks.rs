@@ -1,10 +1,11 @@
 //! `status`, `list` and `unlock`.
 
-use redlock::{Client, ErrorKind, Kind};
+use redlock::{Client, ErrorKind, Info, Kind};
 
 use crate::args::{List, Status, Unlock};
 use crate::exit::{self, Failure, Outcome};
 use crate::output::{print, say, word};
+use crate::ranking::Ranking;
 use crate::show;
 
 pub fn status(client: &Client, args: &Status) -> Outcome {
@@ -26,13 +27,16 @@ pub fn list(client: &Client, args: &List) -> Outcome {
     if locks.peek().is_none() && prefix.contains(&b'*') {
         say(&format!("no name starts with {}; write the prefix without *", word(prefix)));
     }
-    for info in locks {
-        let info = info?;
-        if args.json {
-            print(show::json(&info))?;
-        } else {
-            print(show::summary(&info))?;
-        }
+    let show = |info: Info| match args.json {
+        true => print(show::json(&info)),
+        false => print(show::summary(&info)),
+    };
+    if let Some(order) = args.sort {
+        let mut ranking = Ranking::new(order, args.top.map_or(usize::MAX, usize::from));
+        locks.try_for_each(|info| info.map(|info| ranking.add(info)))?;
+        ranking.into_locks().try_for_each(show)?;
+    } else {
+        locks.try_for_each(|info| show(info?))?;
     }
     Ok(exit::OK)
 }
@@ -66,8 +70,8 @@ fn unlock_holder(client: &Client, name: &[u8], pid: u32, host: &str) -> Outcome 
         print(format_args!("freed {shown} from {holder}"))?;
         return Ok(exit::OK);
     }
-    let others = client.inspect(name).ok().and_then(|info| show::holders(&info));
-    let others = others.map(|others| format!("; it is held by {others}")).unwrap_or_default();
+    let info = client.inspect(name).ok().filter(|info| !info.holders.is_empty());
+    let others = info.map(|info| format!("; {}", show::sentence(&info))).unwrap_or_default();
     let message = format!("{holder} does not hold {shown}, so nothing was changed{others}");
     Err(Failure::new(exit::NOT_THE_HOLDER, message))
 }

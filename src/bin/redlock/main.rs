@@ -3,10 +3,16 @@
 mod args;
 mod doctor;
 mod exit;
+mod help;
 mod locks;
 mod output;
+mod ranking;
 mod run;
 mod show;
+mod signals;
+mod steps;
+mod system;
+mod take;
 
 use std::process::ExitCode;
 
@@ -29,6 +35,9 @@ fn main() -> ExitCode {
 fn perform(Cli { url, action }: Cli) -> Outcome {
     match action {
         Action::Run(args) => run::run(&url, &args),
+        Action::Acquire(args) => steps::acquire(&url, &args),
+        Action::Extend(args) => steps::extend(&Client::open(&url)?, &args),
+        Action::Release(args) => steps::release(&Client::open(&url)?, &args),
         Action::Status(args) => locks::status(&Client::open(&url)?, &args),
         Action::List(args) => locks::list(&Client::open(&url)?, &args),
         Action::Unlock(args) => locks::unlock(&Client::open(&url)?, &args),

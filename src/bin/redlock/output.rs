@@ -1,7 +1,10 @@
 //! Writing for people: nothing from Redis reaches a terminal unescaped.
 
 use std::fmt::{Display, Write as _};
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
+use std::os::fd::AsFd;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::exit::{self, Failure};
@@ -12,6 +15,28 @@ pub fn print(line: impl Display) -> Result<(), Failure> {
         ErrorKind::BrokenPipe => Failure::silent(exit::OK),
         _ => Failure::new(exit::OUTPUT, format!("cannot write the output: {error}")),
     })
+}
+
+/// Rust puts /dev/null in the place of a closed stdout before `main`, so this looks sooner.
+#[used]
+#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
+#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+static AT_START: extern "C" fn() = note_closed_stdout;
+static STDOUT_WAS_CLOSED: AtomicBool = AtomicBool::new(false);
+
+extern "C" fn note_closed_stdout() {
+    // SAFETY: F_GETFD only reads the flags of a descriptor, which need not be open.
+    STDOUT_WAS_CLOSED
+        .store(unsafe { libc::fcntl(libc::STDOUT_FILENO, libc::F_GETFD) } < 0, Relaxed);
+}
+
+/// Writes a line to stdout that must not be lost, so every failure counts.
+pub fn deliver(line: &str) -> io::Result<()> {
+    if STDOUT_WAS_CLOSED.load(Relaxed) {
+        return Err(io::Error::other("stdout is closed"));
+    }
+    // As a file, since `Stdout` takes a descriptor that cannot be written for a success.
+    File::from(io::stdout().as_fd().try_clone_to_owned()?).write_all(format!("{line}\n").as_bytes())
 }
 
 /// Writes a line to stderr, in one piece. If that fails there is nobody left to tell.

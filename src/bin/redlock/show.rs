@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use redlock::{Holder, Info, Kind, Waiter};
+use redlock::{Holder, HolderState, Info, Kind, Waiter};
 use serde_json::{Value, json};
 
 use crate::output::{brief, word};
@@ -11,9 +11,9 @@ pub fn header() -> String {
     columns(["KIND", "LEFT", "HELD", "WAITERS", "HOLDER", "LABEL", "NAME"])
 }
 
-/// One row, with the time and the label of the first holder.
+/// One row, with the time and the label of the holder that has held it for longest.
 pub fn summary(info: &Info) -> String {
-    row(info, info.ttl, info.holders.first(), holders(info))
+    row(info, info.ttl, leading(info), holders(info))
 }
 
 /// A table with a row for each holder, and one of the queue.
@@ -21,20 +21,22 @@ pub fn details(info: &Info) -> Vec<String> {
     let mut lines = vec![header()];
     lines.extend(info.holders.is_empty().then(|| summary(info)));
     for holder in &info.holders {
-        lines.push(row(
-            info,
-            Some(holder.ttl),
-            Some(holder),
-            Some(process(holder.pid, &holder.host)),
-        ));
+        let permits =
+            if holder.permits > 1 { format!("*{}", holder.permits) } else { String::new() };
+        lines.push(row(info, Some(holder.ttl), Some(holder), Some(who(holder) + &permits)));
+    }
+    if leading(info).is_some_and(|holder| !has_process(holder)) {
+        lines.extend([String::new(), sentence(info)]);
     }
     if !info.queue.is_empty() {
-        lines.extend([String::new(), queue_columns(["QUEUE", "MODE", "WAITER", "LABEL"])]);
+        let header = queue_columns(["QUEUE", "MODE", "WAITED", "WAITER", "LABEL"]);
+        lines.extend([String::new(), header]);
     }
     for (place, waiter) in (1_u32..).zip(&info.queue) {
         lines.push(queue_columns([
             &place.to_string(),
             mode(waiter),
+            &or_dash(waiter.waited.map(brief)),
             &process(waiter.pid, &waiter.host),
             &or_dash(waiter.label.as_deref().map(word)),
         ]));
@@ -42,16 +44,52 @@ pub fn details(info: &Info) -> Vec<String> {
     lines
 }
 
-/// The first holder and how many more there are, as one word.
-pub fn holders(info: &Info) -> Option<String> {
-    let (first, others) = info.holders.split_first()?;
-    let first = process(first.pid, &first.host);
-    Some(if others.is_empty() { first } else { format!("{first},+{}", others.len()) })
+/// Who has a lock that is not free, and for how much longer.
+pub fn sentence(info: &Info) -> String {
+    let (name, holder) = (word(&info.name), leading(info));
+    let left = info.ttl.map_or("no expiry".to_owned(), |ttl| format!("{} left", brief(ttl)));
+    let label = holder.and_then(|holder| holder.label.as_deref());
+    let label = label.map(|label| format!("{}, ", word(label))).unwrap_or_default();
+    let what = match holder.map(|holder| (holder.state, process(holder.pid, &holder.host))) {
+        Some((HolderState::AtLeast, _)) => "is kept only by its at-least time".to_owned(),
+        Some((HolderState::Unattended, _)) => {
+            "was taken by `redlock acquire`, and needs no process".to_owned()
+        }
+        Some((HolderState::Reserved, next)) => format!("is reserved for {next}"),
+        _ => format!("is held by {}", holders(info).unwrap_or("another program".to_owned())),
+    };
+    format!("{name} {what} ({label}{left})")
 }
 
-/// The first holder's, as one word.
-pub fn label(info: &Info) -> Option<String> {
-    info.holders.first()?.label.as_deref().map(word)
+/// One holder and how many more there are, as one word.
+pub fn holders(info: &Info) -> Option<String> {
+    let (first, others) = (who(leading(info)?), info.holders.len() - 1);
+    Some(if others == 0 { first } else { format!("{first},+{others}") })
+}
+
+/// The holder that says most of a lock: one that is at work, and has been for longest.
+fn leading(info: &Info) -> Option<&Holder> {
+    let is_at_work =
+        |it: &Holder| matches!(it.state, HolderState::Holding | HolderState::Unattended);
+    info.holders.iter().rev().max_by_key(|holder| (is_at_work(holder), holder.held))
+}
+
+/// If not, its pid would look like that of a holder that has died.
+fn has_process(holder: &Holder) -> bool {
+    !matches!(holder.state, HolderState::Unattended | HolderState::AtLeast)
+}
+
+fn who(holder: &Holder) -> String {
+    if has_process(holder) { process(holder.pid, &holder.host) } else { state(holder).into() }
+}
+
+fn state(holder: &Holder) -> &'static str {
+    match holder.state {
+        HolderState::Reserved => "reserved",
+        HolderState::Unattended => "unattended",
+        HolderState::AtLeast => "at-least",
+        _ => "holding",
+    }
 }
 
 pub fn process(pid: u32, host: &str) -> String {
@@ -99,8 +137,8 @@ fn columns([kind, left, held, waiters, holder, label, name]: [&str; 7]) -> Strin
     format!("{kind:<12} {left:>7}  {held:>7}  {waiters:>7}  {holder:<21} {label:<17} {name}")
 }
 
-fn queue_columns([place, mode, waiter, label]: [&str; 4]) -> String {
-    format!("{place:<6} {mode:<10} {waiter:<21} {label}")
+fn queue_columns([place, mode, waited, waiter, label]: [&str; 5]) -> String {
+    format!("{place:<6} {mode:<10} {waited:>7}  {waiter:<21} {label}")
 }
 
 pub fn json(info: &Info) -> Value {
@@ -110,9 +148,15 @@ pub fn json(info: &Info) -> Value {
         json!({
             "host": it.host, "pid": it.pid, "ttl_ms": millis(it.ttl),
             "label": text(&it.label), "held_ms": it.held.map(millis),
+            "permits": it.permits, "state": state(it),
         })
     };
-    let waiter = |it: &Waiter| json!({"host": it.host, "pid": it.pid, "label": text(&it.label), "mode": mode(it)});
+    let waiter = |it: &Waiter| {
+        json!({
+            "host": it.host, "pid": it.pid, "label": text(&it.label), "mode": mode(it),
+            "waited_ms": it.waited.map(millis),
+        })
+    };
     json!({
         "name": str::from_utf8(&info.name).ok(),
         "name_hex": hex::encode(&info.name),

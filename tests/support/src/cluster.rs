@@ -31,12 +31,17 @@ impl Cluster {
 
     /// The same, with every node configured by `config`.
     pub fn start_with(replicas: usize, config: &Config) -> Self {
+        Self::start_with_each(replicas, |_| config.clone())
+    }
+
+    /// The same, with a configuration for each node's index.
+    pub fn start_with_each(replicas: usize, config: impl Fn(usize) -> Config) -> Self {
         Self::unformed(replicas, config).form()
     }
 
     /// Starts three masters, each of which names its proxy as its address.
     pub fn start_behind_proxies() -> (Self, Vec<Proxy>) {
-        let this = Self::unformed(0, &Config::new());
+        let this = Self::unformed(0, |_| Config::new());
         let proxies: Vec<Proxy> = this.servers.iter().map(Proxy::start).collect();
         (this.announcing(proxies.iter().map(Proxy::port)), proxies)
     }
@@ -44,7 +49,7 @@ impl Cluster {
     /// Starts three masters, each of which names as its address a port where nothing listens.
     pub fn start_out_of_reach() -> (Self, Vec<Port>) {
         let ports: Vec<Port> = (0..MASTERS).map(|_| Port::reserve()).collect();
-        (Self::unformed(0, &Config::new()).announcing(ports.iter().map(Port::number)), ports)
+        (Self::unformed(0, |_| Config::new()).announcing(ports.iter().map(Port::number)), ports)
     }
 
     fn announcing(self, ports: impl Iterator<Item = u16>) -> Self {
@@ -58,14 +63,15 @@ impl Cluster {
         self.form()
     }
 
-    fn unformed(replicas: usize, config: &Config) -> Self {
-        let config = config
-            .clone()
-            .line("cluster-enabled yes")
-            .line(format!("cluster-node-timeout {}", NODE_TIMEOUT.as_millis()))
-            .line("cluster-replica-validity-factor 0")
-            .line("cluster-allow-replica-migration no");
-        let servers: Vec<Server> = (0..MASTERS * (1 + replicas)).map(|_| config.start()).collect();
+    fn unformed(replicas: usize, config: impl Fn(usize) -> Config) -> Self {
+        let start = |index| {
+            (config(index).line("cluster-enabled yes"))
+                .line(format!("cluster-node-timeout {}", NODE_TIMEOUT.as_millis()))
+                .line("cluster-replica-validity-factor 0")
+                .line("cluster-allow-replica-migration no")
+                .start()
+        };
+        let servers: Vec<Server> = (0..MASTERS * (1 + replicas)).map(start).collect();
         let ids = servers.iter().map(|server| server.query(("CLUSTER", "MYID"))).collect();
         Self { servers, ids, elected: Mutex::default() }
     }

@@ -8,6 +8,8 @@ use redlock::probe::{Failed, Node};
 
 /// In a command's line, it stands for the trial key, which does not exist.
 const KEY: &str = "KEY";
+pub const WAIT: &str = "WAIT 0 1";
+pub const UPTIME: &str = "INFO server";
 /// How servers and proxies say that they have no such command.
 const NO_SUCH: [&str; 4] = ["unknown command", "unsupported", "not supported", "not allowed"];
 
@@ -37,22 +39,21 @@ impl Attempt<'_> {
             command.arg(if word == KEY { self.key } else { word.as_bytes() });
         }
         let Err(failed) = self.node.query::<()>(&command) else { return Ok(()) };
-        let cause = failed.cause.to_lowercase();
-        if !failed.answered {
+        let Some(refusal) = failed.refusal.map(|words| words.to_lowercase()) else {
             // twemproxy hangs up on a command that it does not know.
-            let again = self.is_up().then(|| self.node.query::<()>(&command));
-            match again {
+            return match self.is_up().then(|| self.node.query::<()>(&command)) {
                 Some(Ok(())) => Ok(()),
                 Some(Err(_)) => Err(Obstacle::Missing),
                 None => Err(Obstacle::Unreachable(failed.error)),
-            }
-        } else if cause.contains("noperm") {
+            };
+        };
+        if refusal.starts_with("noperm") {
             Err(Obstacle::Acl(match line.contains(KEY) {
-                _ if cause.contains("to run the") => format!("+{}", name(line).to_lowercase()),
+                _ if refusal.contains("to run the") => format!("+{}", name(line).to_lowercase()),
                 true => "~<key>*".to_owned(),
                 false => "&redlock:*".to_owned(),
             }))
-        } else if NO_SUCH.iter().any(|words| cause.contains(words)) {
+        } else if NO_SUCH.iter().any(|words| refusal.contains(words)) {
             Err(Obstacle::Missing)
         } else {
             Ok(())
@@ -82,7 +83,7 @@ impl Attempt<'_> {
     }
 
     fn is_up(self) -> bool {
-        !matches!(self.node.query::<()>(&cmd("PING")), Err(Failed { answered: false, .. }))
+        !matches!(self.node.query::<()>(&cmd("PING")), Err(Failed { refusal: None, .. }))
     }
 }
 

@@ -1,6 +1,7 @@
-//! Whether each replica's clock agrees with its master's.
+//! Whether the clocks of servers agree that may take over each other's locks.
 //!
-//! An expiry is replicated as a moment, which the replica judges by its own clock.
+//! Replication and an atomic slot migration carry an expiry as a moment, which the
+//! other server judges by its own clock.
 
 use std::time::Instant;
 
@@ -14,19 +15,32 @@ const TOLERANCE: f64 = 0.05;
 const READINGS: usize = 3;
 const CURE: &str = "keep the servers' clocks together with NTP";
 
-pub fn compare(probe: &Probe, master: &Node, info: &InfoDict) -> impl Iterator<Item = Finding> {
+pub fn of_replicas(probe: &Probe, master: &Node, info: &InfoDict) -> impl Iterator<Item = Finding> {
     let replica = |index: u32| {
         let line: String = info.get(&format!("slave{index}"))?;
         let field = |name: &str| line.split(',').find_map(|field| field.strip_prefix(name));
         Some(probe.replica(master, field("ip=")?, field("port=")?.parse().ok()?))
     };
-    (0..).map_while(replica).map(|replica| judge(master, &replica))
+    (0..).map_while(replica).map(|replica| {
+        let name = format!("the clock of replica {}", replica.address());
+        judge(master, &replica, &name, |is_ahead| match is_ahead {
+            true => "after a failover locks end that much early",
+            false => "after a failover a fence may not rise",
+        })
+    })
 }
 
-fn judge(master: &Node, replica: &Node) -> Finding {
-    let (origin, name) = (Instant::now(), format!("the clock of replica {}", replica.address()));
-    let (ours, theirs) = match read(master, origin)
-        .and_then(|ours| Ok((ours, read(replica, origin)?)))
+/// A slot may move either way between a Cluster's masters.
+pub fn of_masters(first: &Node, other: &Node) -> Finding {
+    let name = format!("beside {}, the clock of master {}", first.address(), other.address());
+    judge(first, other, &name, |_| "moving a slot between them can end locks that much early")
+}
+
+/// `harm` is told whether the second clock is ahead.
+fn judge(first: &Node, second: &Node, name: &str, harm: fn(bool) -> &'static str) -> Finding {
+    let origin = Instant::now();
+    let (ours, theirs) = match read(first, origin)
+        .and_then(|ours| Ok((ours, read(second, origin)?)))
     {
         Ok(readings) => readings,
         Err(failed) => {
@@ -35,9 +49,9 @@ fn judge(master: &Node, replica: &Node) -> Finding {
     };
     let (ahead, margin) = (theirs.offset - ours.offset, TOLERANCE + theirs.error + ours.error);
     let message = if ahead > margin {
-        format!("{name} is {ahead:.1} s ahead, so after a failover locks end that much early")
+        format!("{name} is {ahead:.1} s ahead, so {}", harm(true))
     } else if -ahead > margin {
-        format!("{name} is {:.1} s behind, so after a failover a fence may not rise", -ahead)
+        format!("{name} is {:.1} s behind, so {}", -ahead, harm(false))
     } else {
         let at_most = ahead.abs() + theirs.error + ours.error;
         return Finding::ok(format!("{name} is within {} ms", (at_most * 1e3).ceil()));

@@ -16,7 +16,7 @@ use crate::args::Doctor;
 use crate::exit::{self, Failure, Outcome};
 use crate::output::word;
 use attempt::Attempt;
-use report::Report;
+use report::{Finding, Report};
 
 pub fn doctor(url: &str, args: &Doctor) -> Outcome {
     // It refuses what only a client checks, such as a file that cannot be read.
@@ -38,7 +38,7 @@ pub fn doctor(url: &str, args: &Doctor) -> Outcome {
     let masters = match probe.masters() {
         Ok(masters) => masters,
         Err(error) => {
-            report.add(None, "reach", server::unreachable(&error))?;
+            report.add(None, "reach", Finding::unreachable(&error))?;
             Vec::new()
         }
     };
@@ -62,6 +62,13 @@ pub fn doctor(url: &str, args: &Doctor) -> Outcome {
     if reached.is_empty() {
         report.conclude()?;
         return Ok(exit::UNAVAILABLE);
+    }
+    if probe.is_cluster() {
+        // On new connections, since the check of rights has left each subscribed.
+        let first = reached[0].0.reconnected();
+        for (other, _) in &reached[1..] {
+            report.add(None, "clock", clocks::of_masters(&first, &other.reconnected()))?;
+        }
     }
     if probe.is_quorum() {
         for finding in spread::check(&reached) {

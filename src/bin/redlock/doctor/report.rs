@@ -1,5 +1,6 @@
 //! Findings, printed as they are made.
 
+use redlock::Error;
 use redlock::probe::Node;
 use serde_json::json;
 
@@ -32,6 +33,11 @@ impl Finding {
 
     pub fn fail(message: impl Into<String>, cure: impl Into<String>) -> Self {
         Self { level: Level::Fail, ..Self::warn(message, cure) }
+    }
+
+    pub fn unreachable(error: &Error) -> Self {
+        let cure = "check that Redis is up, and the URL's address, login, scheme and tls_ options";
+        Self::fail(error.to_string(), cure)
     }
 
     pub fn is_failure(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use redlock::probe::Probe;
 
-use super::attempt::{Attempt, Obstacle, name};
+use super::attempt::{Attempt, Obstacle, UPTIME, WAIT, name};
 use super::report::Finding;
 
 /// Commands, and what happens without them.
@@ -23,9 +23,7 @@ enum Without {
     Loss(&'static str),
 }
 
-pub const WAIT: &str = "WAIT 0 1";
-pub const UPTIME: &str = "INFO server";
-
+// A test holds these lists to the scripts, in both directions.
 const LOCKS: Need = Need {
     scripted: &[
         "GET KEY",
@@ -40,7 +38,6 @@ const LOCKS: Need = Need {
         "ZRANK KEY 0",
         "ZREM KEY 0",
         "ZREMRANGEBYRANK KEY 0 0",
-        "ZREMRANGEBYSCORE KEY 0 0",
         "ZSCORE KEY 0",
     ],
     direct: &[
@@ -59,8 +56,11 @@ const CLUSTER: Need = Need {
     direct: &["ASKING"],
     without: Without::Loss("locks fail while slots move"),
 };
-const FENCES: Need =
-    Need { scripted: &["TIME"], direct: &[], without: Without::Loss("fences do not work") };
+const FENCES: Need = Need {
+    scripted: &["TIME"],
+    direct: &[],
+    without: Without::Loss("fences do not work, and the times held and waited are not shown"),
+};
 const STATUS: Need = Need {
     scripted: &["TYPE KEY", "GETRANGE KEY 0 0"],
     direct: &[],
@@ -104,7 +104,7 @@ fn try_out(attempt: Attempt<'_>, need: &Need, shown: &str) -> Option<Finding> {
     let (mut rules, mut lacks) = (Vec::new(), Vec::new());
     for (line, outcome) in scripted.chain(direct) {
         match outcome {
-            Err(Obstacle::Unreachable(error)) => return Some(super::server::unreachable(&error)),
+            Err(Obstacle::Unreachable(error)) => return Some(Finding::unreachable(&error)),
             Err(Obstacle::Acl(rule)) if !rules.contains(&rule) => rules.push(rule),
             Err(Obstacle::Missing) => lacks
                 .push(format!("the server or a proxy has disabled {}", name(line).to_lowercase())),

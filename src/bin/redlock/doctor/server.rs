@@ -3,13 +3,11 @@
 use std::time::{Duration, Instant};
 
 use redis::{InfoDict, cmd};
-use redlock::Error;
 use redlock::probe::{Node, Probe};
 
-use super::attempt::{Attempt, Obstacle};
+use super::attempt::{Attempt, Obstacle, UPTIME, WAIT};
 use super::clocks;
 use super::report::Finding;
-use super::rights::{UPTIME, WAIT};
 use crate::output::brief;
 
 const USE_FENCES: &str = "check fences where the work is stored";
@@ -19,11 +17,6 @@ const SLOW: Duration = Duration::from_millis(50);
 const OLDEST: [u32; 2] = [6, 2];
 /// Their `redis_version` says little about what they can do.
 const OTHER_PRODUCTS: [&str; 3] = ["Valkey", "Kvrocks", "Dragonfly"];
-
-pub fn unreachable(error: &Error) -> Finding {
-    let cure = "check that Redis is up, and the URL's address, login, scheme and tls_ options";
-    Finding::fail(error.to_string(), cure)
-}
 
 pub fn unverified() -> Finding {
     Finding::warn(
@@ -38,7 +31,7 @@ pub fn reach(probe: &Probe, node: &Node) -> Finding {
         let sent = Instant::now();
         match node.query::<()>(&cmd("PING")) {
             // Locks do not need PING, and a denial is a round trip too.
-            Err(fault) if !fault.denied => return unreachable(&fault.error),
+            Err(fault) if !fault.denied => return Finding::unreachable(&fault.error),
             _ => times.push(sent.elapsed()),
         }
     }
@@ -92,7 +85,8 @@ pub fn examine(
         ("replicas", replicas(probe, attempt, info)),
         ("persistence", persistence(probe, attempt, info)),
     ];
-    findings.extend(clocks::compare(probe, attempt.node, info).map(|finding| ("clock", finding)));
+    findings
+        .extend(clocks::of_replicas(probe, attempt.node, info).map(|finding| ("clock", finding)));
     findings
 }
 

@@ -11,7 +11,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, getppid, tcsetpgrp};
 
 use super::guard::Guard;
-use super::signals::undisturbed;
+use crate::signals::undisturbed;
 
 pub struct Group {
     /// The group's number, which is the command's pid.

@@ -8,8 +8,8 @@ use nix::sys::signal::{SigSet, Signal, killpg, raise};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, Pid, close, fork, setsid};
 
-use super::signals::without_sigpipe;
-use super::system::{is_readable, now};
+use crate::signals::without_sigpipe;
+use crate::system::{is_readable, now};
 
 /// A process group, or 0 for none, and the moment of its end in microseconds.
 type Order = [[u8; 8]; 2];

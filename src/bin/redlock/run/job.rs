@@ -12,11 +12,11 @@ use redlock::Lock;
 
 use super::group::Group;
 use super::guard::Guard;
-use super::signals::{self, Signals, undisturbed};
-use super::system::now;
 use super::terminal::Terminal;
 use crate::exit::{self, Failure};
 use crate::output::{brief, say, word};
+use crate::signals::{self, Signals, undisturbed};
+use crate::system::now;
 
 /// How long what the command leaves behind may take to end by itself, as a `tee` does.
 const LINGER: Duration = Duration::from_millis(250);

@@ -1,11 +1,8 @@
 //! `run`: takes the lock, has the command watched, and gives the lock back.
 
-mod acquire;
 mod group;
 mod guard;
 mod job;
-mod signals;
-mod system;
 mod terminal;
 
 use std::io::{self, ErrorKind::NotFound};
@@ -20,10 +17,10 @@ use redlock::{Client, ErrorKind, Lock, Options};
 use crate::args::Run;
 use crate::exit::{self, Failure, Outcome};
 use crate::output::{say, word};
-use acquire::Turn;
+use crate::signals::{self, Signals};
+use crate::take::{Turn, give_back, take};
 use guard::Guard;
 use job::{End, Job};
-use signals::Signals;
 
 pub fn run(url: &str, args: &Run) -> Outcome {
     // SAFETY: nothing has started a thread yet.
@@ -38,13 +35,13 @@ pub fn run(url: &str, args: &Run) -> Outcome {
 }
 
 fn hold(client: &Client, args: &Run, guard: Guard, signals: &Signals) -> Result<End, Failure> {
-    let lock = match acquire::acquire(client, args, signals)? {
+    let lock = match take(client, &args.names, &args.take, Options::new().renew(), signals)? {
         Turn::Granted(lock) => lock,
         Turn::Interrupted(signal) => return Ok(End::by(signal)),
     };
-    let job = Job::new(&lock, args.ttl, guard, signals)?;
+    let job = Job::new(&lock, args.take.ttl, guard, signals)?;
     let end = job.run(command(args, &lock)).map_err(|error| {
-        give_back_early(client, args, &lock);
+        give_back(client, &args.names, &args.take, &lock);
         not_started(args, &error)
     })??;
 
@@ -57,14 +54,6 @@ fn hold(client: &Client, args: &Run, guard: Guard, signals: &Signals) -> Result<
         Err(error) => say(&format!("the lock is left to expire at its ttl: {error}")),
     }
     Ok(end)
-}
-
-/// A job that never started leaves its turn to another host, in spite of `--at-least`.
-fn give_back_early(client: &Client, args: &Run, lock: &Lock) {
-    for name in args.names.iter().filter(|_| args.at_least.is_some()) {
-        // What this fails to free expires.
-        let _ = client.adopt(name.as_bytes(), lock.token(), &Options::new()).map(|it| it.release());
-    }
 }
 
 fn command(args: &Run, lock: &Lock) -> Command {

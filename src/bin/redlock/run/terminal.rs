@@ -6,7 +6,7 @@ use std::io;
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
 
-use super::signals::undisturbed;
+use crate::signals::undisturbed;
 
 pub struct Terminal {
     device: File,

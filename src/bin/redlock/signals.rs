@@ -12,7 +12,7 @@ use nix::sys::signal::Signal::{self, *};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, kill, sigaction};
 use nix::unistd::{Pid, getpgrp};
 
-use super::system::is_readable;
+use crate::system::is_readable;
 
 /// These end a wait, and once the command runs they are its to handle.
 const FATAL: [Signal; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
