@@ -63,7 +63,7 @@ final class Lock implements KeyedLockInterface
 
     public function assertHeld(): void
     {
-        $this->handle->observedCall('redlock_lock_valid');
+        $this->handle->call('redlock_lock_valid', observed: true);
     }
 
     public function check(): void

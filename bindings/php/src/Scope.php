@@ -46,6 +46,7 @@ final class Scope
     /** For a job that begins in one callback and ends in another. Dropping a scope releases nothing. */
     public static function begin(): self
     {
+        Coroutine::$anyScope = true;
         return new self(Coroutine::current());
     }
 

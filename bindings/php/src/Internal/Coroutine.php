@@ -11,6 +11,7 @@ use Swoole\Coroutine as Swoole;
 use WeakMap;
 use WeakReference;
 
+use function class_exists;
 use function strlen;
 
 /**
@@ -22,6 +23,8 @@ final class Coroutine
 {
     private const LONGEST_OWNER = 65536;
 
+    /** Until a scope begins, no acquire need ask whose it is. */
+    public static bool $anyScope = false;
     private static int $made = 0;
     private static ?self $main = null;
     /** @var ?WeakMap<object, self> By Fiber, or by Swoole's context. */

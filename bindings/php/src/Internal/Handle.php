@@ -31,6 +31,8 @@ class Handle
 {
     /** The longest that a wait keeps PHP's signal handlers from running. */
     private const SLICE_MS = 25;
+    /** Each starts a call, waits and frees it in one. Through FFI, three steps make a free lock cost half more CPU. */
+    private const IN_ONE_STEP = ['redlock_acquire_start' => 'lock_acquire', 'redlock_release_start' => 'lock_release'];
 
     /** How many handles this request has made. */
     private static int $made = 0;
@@ -78,12 +80,14 @@ class Handle
      *
      * @param list<mixed> $arguments Those between the two.
      * @param int $expected A failure to return instead of throwing.
+     * @param bool $observed Whether the observer then hears what has happened. It may throw, or suspend the caller.
      * @param ?array{mixed} $first Holds a first argument other than this object.
      */
     public function call(
         string $function,
         #[\SensitiveParameter] array $arguments = [],
         int $expected = Status::OK,
+        bool $observed = false,
         #[\SensitiveParameter] ?array $first = null,
     ): int {
         // This borrows in place, since every call comes here.
@@ -94,6 +98,9 @@ class Handle
             $cell = $first ?? $this->cell;
             /** @var int $status */
             $status = call_user_func([Library::$ffi, $function], $cell[0], ...$arguments);
+            if ($observed) {
+                Request::$observer?->deliver();
+            }
             if ($status === Status::OK || $status === Status::PENDING) {
                 $replaced = self::$error;
                 self::$error = $error;
@@ -124,15 +131,22 @@ class Handle
         ?CData $lock = null,
         ?Closure $collect = null,
     ): int {
+        $dispatcher = Loops::current();
+        if ($dispatcher === null && !$queues && isset(self::IN_ONE_STEP[$start])) {
+            if ($lock !== null) {
+                $arguments[] = $lock;
+            }
+            return $this->call(self::IN_ONE_STEP[$start], $arguments, $expected, true);
+        }
         $call = self::borrow('redlock_call_free');
         $user = new \stdClass();
         $call->user = WeakReference::create($user);
         try {
             $arguments[] = $call->cell;
             $this->call($start, $arguments);
-            Loops::current()?->await([$call], $start === 'redlock_release_start');
+            $dispatcher?->await([$call], $start === 'redlock_release_start');
             $slice = [$queues ? self::SLICE_MS : Millis::NO_LIMIT, $lock];
-            while (($status = $call->observedCall('redlock_call_wait', $slice, $expected)) === Status::PENDING) {
+            while (($status = $call->call('redlock_call_wait', $slice, $expected, true)) === Status::PENDING) {
                 if (function_exists('pcntl_signal_dispatch')) {
                     pcntl_signal_dispatch();
                 }
@@ -143,20 +157,6 @@ class Handle
             return $status;
         } finally {
             $call->giveBack();
-        }
-    }
-
-    /**
-     * call(), after which the observer hears what has happened. It may throw, or suspend the caller.
-     *
-     * @param list<mixed> $arguments
-     */
-    public function observedCall(string $function, array $arguments = [], int $expected = Status::OK): int
-    {
-        try {
-            return $this->call($function, $arguments, $expected);
-        } finally {
-            Request::$observer?->deliver();
         }
     }
 

@@ -20,7 +20,8 @@ use function class_exists;
 final class Loops
 {
     private static ?Dispatcher $chosen = null;
-    private static ?Dispatcher $swoole = null;
+    /** False without that extension. Revolt, by contrast, may be loaded at any time. */
+    private static Dispatcher|false|null $swoole = null;
     private static ?Dispatcher $revolt = null;
     private static ?Fiber $probe = null;
 
@@ -32,12 +33,10 @@ final class Loops
     /** Null if the caller must block. */
     public static function current(): ?Dispatcher
     {
-        if (class_exists(Swoole::class, false)) {
-            // Its coroutines are no Fibers, so PHP forbids them no switch.
-            $swoole = self::$swoole ??= new Dispatcher(new SwooleLoop());
-            if ($swoole->loop->canSuspend()) {
-                return $swoole;
-            }
+        $swoole = self::$swoole ??= class_exists(Swoole::class, false) ? new Dispatcher(new SwooleLoop()) : false;
+        // Its coroutines are no Fibers, so PHP forbids them no switch.
+        if ($swoole !== false && $swoole->loop->canSuspend()) {
+            return $swoole;
         }
         $other = self::$chosen;
         if ($other === null && class_exists(Revolt::class, false)) {

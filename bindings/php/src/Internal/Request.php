@@ -89,7 +89,9 @@ final class Request
             self::sweep();
         }
         $lock = new LockHandle();
-        Coroutine::current()->addToScopes($lock);
+        if (Coroutine::$anyScope) {
+            Coroutine::current()->addToScopes($lock);
+        }
         return $lock;
     }
 
