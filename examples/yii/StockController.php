@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Shop;
 
 use Yii;
+use yii\db\Exception as DbException;
 use yii\web\Controller;
 use yii\web\HttpException;
 
@@ -33,7 +34,19 @@ final class StockController extends Controller
             Yii::$app->db->createCommand()->update('stock', ['items' => $items - 1], ['id' => 1])->execute();
             return "sold\n";
         } finally {
-            Yii::$app->mutex->release('stock:1');
+            $this->release('stock:1');
+        }
+    }
+
+    /** The sale may have been saved by now. An error page would make the customer buy again. */
+    private function release(string $name): void
+    {
+        try {
+            if (!Yii::$app->mutex->release($name)) {
+                Yii::error("The lock $name ran out during a sale, so the stock may be wrong.");
+            }
+        } catch (DbException $outage) {
+            Yii::warning("The release of $name will be retried in the background: {$outage->getMessage()}");
         }
     }
 }

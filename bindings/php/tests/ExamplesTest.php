@@ -4,7 +4,7 @@ declare(strict_types=1);
 
 namespace Redlock\Tests;
 
-use Redlock\Tests\Support\{Apps, Fpm, Manual, TestCase};
+use Redlock\Tests\Support\{Apps, Fpm, Manual, Server, TestCase};
 
 final class ExamplesTest extends TestCase
 {
@@ -26,6 +26,23 @@ final class ExamplesTest extends TestCase
         $requests = array_map(fn () => $fpm->send($page, 'r=stock/buy'), range(1, 40));
         $answers = array_count_values(array_map(Fpm::receive(...), $requests));
         self::assertEquals(["sold\n" => 10, "sold out\n" => 30], $answers);
+    }
+
+    public function testASaleSucceedsThoughItsReleaseFails(): void
+    {
+        Apps::need('YII2_PATH');
+        $server = new Server();
+        $fpm = new Fpm('ffi.enable=true', $server->url);
+        $page = realpath(self::ROOT . '/examples/yii/index.php');
+        $fpm->get($page, 'r=stock/reset');
+        // This holds the sale up, under its lock, until Redis refuses scripts.
+        $database = new \PDO("sqlite:{$fpm->folder->path}/shop.sqlite");
+        $database->exec('BEGIN IMMEDIATE');
+        $request = $fpm->send($page, 'r=stock/buy');
+        self::eventually(fn () => $server->redis->dbSize() > 0);
+        $server->redis->rawCommand('ACL', 'SETUSER', 'default', '-@scripting');
+        $database->exec('ROLLBACK');
+        self::assertSame(["sold\n", 1], [Fpm::receive($request), $server->redis->dbSize()]);
     }
 
     /** @dataProvider blocks */

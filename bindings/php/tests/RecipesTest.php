@@ -48,6 +48,13 @@ final class RecipesTest extends TestCase
         self::assertSame('sent', $this->printed(3, 1, $application) . $this->printed(1, 1, $application));
     }
 
+    public function testAJobThatHasRunDoesNotFailAtItsRelease(): void
+    {
+        $application = 'ini_set("error_log", "/dev/null");
+            function sendReport() { $GLOBALS["redis"]->del("nightly"); echo "sent"; }';
+        self::assertSame('sent', $this->printed(1, 1, $application));
+    }
+
     public function testAFormIsTakenOnceButMayBeSentAgainAfterAFailure(): void
     {
         $failing = '$formId = 7; function placeOrder() { throw new Exception("declined"); }';

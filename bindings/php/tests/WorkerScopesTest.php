@@ -82,7 +82,8 @@ final class WorkerScopesTest extends TestCase
     private function consume(array $names, callable $makeHandler): array
     {
         Apps::load('Symfony/Bundle/FrameworkBundle', 'Symfony/Component/Messenger', 'Symfony/Component/Yaml');
-        $events = (new Kernel('framework: {}'))->getContainer()->get('event_dispatcher');
+        $kernel = new Kernel('services: {logger: {class: Psr\Log\NullLogger}}');
+        $events = $kernel->getContainer()->get('event_dispatcher');
         $queue = class_exists(InMemory\InMemoryTransport::class)
             ? new InMemory\InMemoryTransport()
             : new InMemoryTransport();
