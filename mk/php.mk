@@ -1,13 +1,14 @@
 TESTS += test-php
 TEST_BUILDS += yii symfony-tests
 LINTS += lint-php
-PHP_EXTENSIONS := mbstring redis sqlite3
-PHP_FRAMEWORKS := php-laravel-framework php-predis php-psr-log \
+PHP_EXTENSIONS := mbstring mysql pgsql redis sqlite3
+PHP_FRAMEWORKS := php-doctrine-dbal php-laravel-framework php-predis php-psr-log \
 	$(addprefix php-symfony-,framework-bundle lock messenger semaphore yaml)
 TEST_PACKAGES += composer git php-cli php-fpm phpunit valgrind $(PHP_EXTENSIONS:%=php-%) $(PHP_FRAMEWORKS)
 PHP_TYPES := Psr $(addprefix Illuminate/,Cache Contracts Foundation/Application.php Queue Redis Support) \
 	$(addprefix Symfony/Component/,Console/Command DependencyInjection EventDispatcher Messenger \
 	HttpKernel/Bundle Lock Semaphore)
+PHP_TYPES += Doctrine/DBAL Illuminate/Database
 
 .PHONY: yii symfony-tests test-php-8.4
 

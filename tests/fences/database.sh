@@ -5,6 +5,7 @@
 set -euo pipefail
 folder=$(mktemp -d /tmp/redlock-db-XXXXXX)
 cd "$folder"
+touch log
 server=
 
 clean_up() {

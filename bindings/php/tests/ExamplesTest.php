@@ -8,11 +8,11 @@ use Redlock\Tests\Support\{Apps, Fpm, Manual, Server, TestCase};
 
 final class ExamplesTest extends TestCase
 {
-    public function testTheStoreRejectsThePausedHoldersWrite(): void
+    public function testThePausedBuyerIsKeptOut(): void
     {
-        self::assertStringMatchesFormat(
-            "the next holder writes with fence %d: accepted\nthe paused holder writes with fence %d: rejected\n"
-            . "the store keeps the work of the next holder\n",
+        self::assertSame(
+            "the next holder buys the item\nthe paused holder has lost the lock, and its work does not run\n"
+            . "0 left in stock\n",
             $this->php([self::ROOT . '/examples/php/fence.php'])->output(),
         );
     }

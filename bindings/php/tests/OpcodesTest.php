@@ -17,7 +17,7 @@ final class OpcodesTest extends \PHPUnit\Framework\TestCase
 
     public function testNoArgumentIsPassedWhereASignalHandlerCanRun(): void
     {
-        $files = glob(TestCase::ROOT . '/bindings/php/src/{,*/}*.php', GLOB_BRACE);
+        $files = glob(TestCase::ROOT . '/bindings/php/src/{,*/,*/*/}*.php', GLOB_BRACE);
         self::assertGreaterThan(40, count($files));
         self::assertSame([], self::hazards(preg_grep(self::SETTINGS, $files, PREG_GREP_INVERT)));
     }
