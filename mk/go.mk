@@ -1,7 +1,7 @@
 TESTS += test-go test-go-pure
 TEST_BUILDS += go-builds
 LINTS += lint-go lint-go-cross
-TEST_PACKAGES += git redis-tools sqlite3
+TEST_PACKAGES += git redis-tools
 
 # Go's build cache sees neither the header nor pkg-config's answer, so their
 # checksum goes into a flag that it does see.

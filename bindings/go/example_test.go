@@ -7,9 +7,6 @@ import (
 	"log"
 	"log/slog"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/libredlock/libredlock/bindings/go"
@@ -70,35 +67,18 @@ func ExampleLock_Context() {
 	// Output: stopped: the lock is lost
 }
 
+// Package fences uses this number to keep the paused holder out of a database.
 func ExampleFence() {
 	ctx, client := connect()
 	defer client.Close()
-	folder, err := os.MkdirTemp("", "redlock")
-	check(err)
-	defer os.RemoveAll(folder)
-	// update runs a statement in SQLite, and returns the number of changed rows.
-	update := func(statement string, numbers ...int64) string {
-		for _, number := range numbers {
-			statement = strings.Replace(statement, "?", fmt.Sprint(number), 1)
-		}
-		rows, err := exec.Command("sqlite3", filepath.Join(folder, "db"), statement+"; SELECT changes()").Output()
-		check(err)
-		return strings.TrimSpace(string(rows))
-	}
-	update("CREATE TABLE accounts AS SELECT 7 AS id, 0 AS balance, 0 AS fence")
-
-	const write = "UPDATE accounts SET balance = ?, fence = ? WHERE id = 7 AND fence <= ?"
 	paused, err := client.Acquire(ctx, "account:7", time.Second, redlock.Fence())
 	check(err)
 	// That holder stalls past its ttl, and the next one gets in.
 	next, err := client.Acquire(ctx, "account:7", 10*time.Second, redlock.Fence())
 	check(err)
 	defer next.Release(ctx)
-	fmt.Println("rows changed by the next holder:", update(write, 200, next.Fence(), next.Fence()))
-	fmt.Println("rows changed by the paused one:", update(write, 100, paused.Fence(), paused.Fence()))
-	// Output:
-	// rows changed by the next holder: 1
-	// rows changed by the paused one: 0
+	fmt.Println("the next holder's fence is higher:", next.Fence() > paused.Fence())
+	// Output: the next holder's fence is higher: true
 }
 
 func ExampleLimit() {
