@@ -39,6 +39,7 @@ var parts = map[string][]scenario{
 		{"fpm", "Yii under php-fpm", fpm},
 		{"js", "JavaScript", javaScript},
 		{"trips", "Round trips and first use", trips},
+		{"fences", "The table of fences", fenceTable},
 	},
 	"contended": {
 		{"contention", "16 processes on one name, 2 ms hold, 5 ms pause", contention},
