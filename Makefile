@@ -60,7 +60,7 @@ stage: $(LIBRARIES)
 
 # It waits for Redis more than it computes, so it does without the optimiser.
 demo:
-	@scripts/setup.sh $(BASICS) php-cli go
+	@scripts/setup.sh $(BASICS) php-cli php-sqlite3 go
 	@$(MAKE) run-demo PROFILE=quick STAGE="$(CURDIR)/build/demo"
 
 run-demo: stage
@@ -88,7 +88,7 @@ lint-shell:
 
 lint-demo: stage
 	cd examples/demo/go && test -z "$$(gofmt -l .)" && go vet . && staticcheck .
-	phpcs -q --standard=PSR12 examples/demo/add.php
+	phpcs -q --standard=PSR12 examples/demo/*.php
 
 clean:
 	rm -rf build dist target

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # C, PHP and Go add to one counter at once: first without the lock, then with it.
+# Then a paused holder loses an update in SQLite: with the lock alone, but not with the table of fences.
 # `make demo` runs this with the library staged and a Redis of its own.
 set -euo pipefail
 cd "$(dirname "$0")"
@@ -26,3 +27,9 @@ echo "C, PHP and Go each add 1 to a shared counter $times times."
 race unlocked "Without the lock:"
 race locked "With the lock:"
 [ "$count" -eq "$expected" ] || { echo "The lock lost an update." >&2; exit 1; }
+
+printf '\n%s\n' "Two PHP holders each add 1 to a counter in SQLite, and the first is paused."
+echo "With the lock alone:"
+php pause.php "$REDIS_URL" "$SCRATCH/lock.sqlite" lock
+echo "With the table of fences:"
+php pause.php "$REDIS_URL" "$SCRATCH/table.sqlite" table
