@@ -1,5 +1,6 @@
 //! The library's calls, each held to what the docs promise of it.
 
+use std::cell::Cell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::time::Duration;
 use futures_util::future::LocalBoxFuture;
 
 use crate::ask::{Ask, FOREVER};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::executor::{self, Clock, Driver, Pid, about, ms, now, one_in, sleep};
 use crate::held::Held;
 use crate::history::{self, Promise};
@@ -29,23 +30,46 @@ pub const SLACK: Duration = TIMER_SLACK.saturating_mul(5);
 /// In millionths. With a server's, it stays within the 1% that leases allow for.
 const MAX_DRIFT: i64 = 6000;
 
+/// What callers do when a call of theirs has succeeded.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Reception {
+    #[default]
+    Prompt,
+    Cancelling,
+    /// Now and then they are slow to take the result, and may cancel instead.
+    Fickle,
+}
+
+impl Reception {
+    /// A call that was cancelled so ends as busy, with this message.
+    pub const CANCELLED: &str = "it was cancelled as it succeeded";
+}
+
 /// A process with one client of the library.
 #[derive(Clone)]
 pub struct Client {
     pub pid: Pid,
     pub clock: Clock,
     locker: Arc<Locker>,
+    pub reception: Rc<Cell<Reception>>,
     pub timeout: Duration,
 }
 
 impl Client {
     pub fn open(url: &str) -> Self {
+        Self::open_as(url, None, fastrand::u64(..))
+    }
+
+    /// With the pid that it believes it has, and the seed of its entropy.
+    pub fn open_as(url: &str, own_pid: Option<Pid>, entropy: u64) -> Self {
         let drift = if one_in(2) { fastrand::i64(-MAX_DRIFT..=MAX_DRIFT) } else { -MAX_DRIFT };
         let clock = Clock { origin: about(1000, 100_000_000), drift };
         let (pid, config) = (executor::new_process(), Config::parse(url).expect("a URL"));
-        let locker = Locker::open(Arc::new(Process { pid, clock }), &config, pid as u32, "sim");
-        let locker = Arc::new(locker.expect("a client"));
-        Self { pid, clock, locker, timeout: config.settings.timeout }
+        let host =
+            Arc::new(Process { pid, clock, entropy: fastrand::Rng::with_seed(entropy).into() });
+        let locker = Locker::open(host, &config, own_pid.unwrap_or(pid) as u32, "sim");
+        let (locker, reception) = (Arc::new(locker.expect("a client")), Rc::default());
+        Self { pid, clock, locker, reception, timeout: config.settings.timeout }
     }
 
     /// Starts a caller. It gives no output if the process is killed.
@@ -107,6 +131,19 @@ impl Client {
         result
     }
 
+    /// What a binding does with a success.
+    pub async fn receive<T: 'static>(&self, offer: Offer<T>) -> Result<T> {
+        let is_slow = self.reception.get() == Reception::Fickle && one_in(8);
+        if is_slow {
+            sleep(about(0, 5)).await;
+        }
+        if self.reception.get() == Reception::Cancelling || is_slow && one_in(2) {
+            note!("c{} drops an offer", self.pid);
+            return Err(Error::new(ErrorKind::Busy, Reception::CANCELLED));
+        }
+        offer.accept()
+    }
+
     pub async fn acquire(&self, ask: &Ask) -> Result<Held> {
         let (number, began) = (history::count(|totals| totals.calls), now());
         note!("c{} #{number} acquires {ask}", self.pid);
@@ -126,15 +163,15 @@ impl Client {
         let limit = self.timeout.max(ask.wait + GRACE);
         let retreat = GRACE * ask.names.len().min(2) as u32;
         let result = self.call(("acquire", number), limit + retreat, call).await;
-        let result = result.and_then(Offer::accept);
 
         let took = self.clock.reading(now()) - self.clock.reading(began);
         let is_early =
             result.as_ref().is_err_and(|e| e.kind() == ErrorKind::Busy) && took < ask.wait;
         ensure!(!is_early, Promise::Answer, "#{number} is told busy before its wait has ended");
-        let hold = result?;
+        let offer = result?;
         let in_time = took <= limit + SLACK || self.frozen_until() > began;
         ensure!(in_time, Promise::Deadline, "#{number} succeeds only after {took:.1?}");
+        let hold = self.receive(offer).await?;
         history::count(|totals| totals.acquisitions += 1);
 
         let fence = hold.fence().unwrap_or(0);
@@ -165,7 +202,7 @@ impl Client {
         let ask = Ask { renew, ..Ask::new(&from.ask.names[0], from.ask.ttl, ms(0)) };
         let call =
             Hold::adopt(&self.locker, ask.names[0].as_bytes(), from.hold.token(), &ask.options())?;
-        let hold = self.call(("adopt", number), self.timeout, call).await?.accept()?;
+        let hold = self.receive(self.call(("adopt", number), self.timeout, call).await?).await?;
         // What the adopter now does, the first handle cannot know.
         from.belief.withdraw();
         let ask = Ask { mode: from.ask.mode, token: from.ask.token.clone(), ..ask };

@@ -41,6 +41,18 @@ pub fn pick<T: Clone>(choices: &[T]) -> T {
     choices[fastrand::usize(..choices.len())].clone()
 }
 
+/// Takes the next digit of the seed, so that seeds in a row go through every combination.
+pub fn in_turn<T: Clone>(choices: &[T]) -> T {
+    let count = choices.len() as u64;
+    choices[(DIGITS.replace(DIGITS.get() / count) % count) as usize].clone()
+}
+
+/// Fixes every choice of the run that follows.
+pub fn seed(seed: u64) {
+    fastrand::seed(seed);
+    DIGITS.set(seed);
+}
+
 /// A clock that starts at `origin`, and gains `drift` millionths.
 #[derive(Clone, Copy, Default)]
 pub struct Clock {
@@ -94,6 +106,8 @@ struct Executor {
 
 thread_local! {
     static EXECUTOR: RefCell<Executor> = RefCell::default();
+    /// What `in_turn` has left of the seed.
+    static DIGITS: Cell<u64> = const { Cell::new(0) };
     static NOW: Cell<Duration> = const { Cell::new(Duration::ZERO) };
 }
 

@@ -119,8 +119,8 @@ impl Held {
         note!("{} upgrades, waiting {wait:.0?}", self.belief.title);
         let (name, was_shared) = (&self.ask.names[0], self.belief.mode.get() != Mode::Exclusive);
         let (floor, limit) = (ledger::raise_fence(name, 0), self.client.timeout.max(wait + GRACE));
-        let upgrade = async { self.hold.clone().upgrade(wait).await?.accept() };
-        self.call_within(limit + GRACE, "upgrade", upgrade).await?;
+        let upgrade = async { self.client.receive(self.hold.clone().upgrade(wait).await?).await };
+        self.call_within(limit + GRACE + SLACK, "upgrade", upgrade).await?;
         if let Some(fence) = self.hold.fence().filter(|_| was_shared) {
             ensure!(fence > floor, Promise::Fences, "an upgrade has fence {fence} after {floor}");
             ledger::raise_fence(name, fence);

@@ -75,6 +75,9 @@ struct Arguments {
     /// Fails if there were fewer.
     #[arg(long, default_value_t = 0)]
     least_faults: u64,
+    /// Wherever a script has the first text, the model runs the second. It plants a defect.
+    #[arg(long, num_args = 2, allow_hyphen_values = true)]
+    replace_lua: Vec<String>,
     /// Instead, compares the model with a real server.
     #[arg(long)]
     conformance: bool,
@@ -82,7 +85,7 @@ struct Arguments {
 
 /// A run that panics has left its thread's state as it was, so everything is dropped first.
 fn run(scenario: &'static Scenario, seed: u64, telling: bool) -> History {
-    fastrand::seed(seed);
+    executor::seed(seed);
     history::begin(telling);
     if let Err(panic) = panic::catch_unwind(|| executor::run(Box::pin(scenario.run()))) {
         let text = panic.downcast_ref::<String>().map(String::as_str);
@@ -129,6 +132,9 @@ fn main() -> ExitCode {
     let Arguments { seed: first, runs, ref only, trace, keep_going, .. } = arguments;
     if arguments.conformance {
         return conformance::check(first..first + runs);
+    }
+    if let [text, replacement] = &arguments.replace_lua[..] {
+        model::lua::REPLACEMENT.get_or_init(|| (text.clone(), replacement.clone()));
     }
     let plan = plan(&arguments);
     if plan.is_empty() {

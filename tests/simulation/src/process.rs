@@ -1,6 +1,7 @@
 //! The host of one simulated client.
 
 use std::io;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -8,7 +9,7 @@ use futures_util::future::BoxFuture;
 
 use crate::error::Result;
 use crate::executor::{self, Clock, Driver, Pid, now, sleep};
-use crate::host::{Address, Host, Job, JobId, Moment, Stream, Tls};
+use crate::host::{Address, Host, Job, JobId, Moment, Stream, Tls, locked};
 use crate::network;
 use crate::world::world;
 
@@ -18,6 +19,7 @@ pub const TIMER_SLACK: Duration = Duration::from_millis(1);
 pub struct Process {
     pub pid: Pid,
     pub clock: Clock,
+    pub entropy: Mutex<fastrand::Rng>,
 }
 
 impl Process {
@@ -64,7 +66,7 @@ impl Host for Process {
     }
 
     fn random(&self) -> Result<u128> {
-        Ok(fastrand::u128(..))
+        Ok(locked(&self.entropy).u128(..))
     }
 
     fn spawn(&self, job: Job) {

@@ -91,16 +91,19 @@ pub async fn many_permits_are_not_starved_by_few() {
 
 pub async fn limits_differ_only_by_consent() {
     let client = near(any_ordered_kind(), "").client();
-    let flexible = |limit| Ask { flexible: true, wait: ms(0), ..permits(1, limit) };
-    let old = must(client.acquire(&flexible(2))).await;
+    let old = must(client.acquire(&flexible(1, 2))).await;
     must_fail(ErrorKind::Invalid, client.acquire(&permits(1, 4))).await;
-    let mut new = vec![must(client.acquire(&flexible(4))).await];
-    must_fail(ErrorKind::Busy, client.acquire(&flexible(4))).await;
+    let mut new = vec![must(client.acquire(&flexible(1, 4))).await];
+    must_fail(ErrorKind::Busy, client.acquire(&flexible(1, 4))).await;
     must(old.release()).await;
     for _ in 0..3 {
-        new.push(must(client.acquire(&flexible(4))).await);
+        new.push(must(client.acquire(&flexible(1, 4))).await);
     }
-    must_fail(ErrorKind::Busy, client.acquire(&flexible(4))).await;
+    must_fail(ErrorKind::Busy, client.acquire(&flexible(1, 4))).await;
+}
+
+fn flexible(count: u32, limit: u32) -> Ask {
+    Ask { flexible: true, wait: ms(0), ..permits(count, limit) }
 }
 
 pub async fn inspection_shows_labels_and_the_queue() {

@@ -1,13 +1,16 @@
 //! What a run may be. Its seed picks the scenario, and everything in it.
 
+mod case;
 mod controls;
 mod crowds;
 mod kinds;
 mod notes;
+mod offers;
 mod queue;
 mod routing;
 mod rules;
 mod storm;
+mod validity;
 
 use std::time::Duration;
 
@@ -17,7 +20,7 @@ use crate::ask::{Ask, FOREVER};
 use crate::client::Client;
 use crate::deployment::{Deployment, Kind};
 use crate::error::{ErrorKind, Result};
-use crate::executor::{about, ms, now, pick, sleep};
+use crate::executor::{about, in_turn, ms, now, pick, sleep};
 use crate::held::Held;
 use crate::history::{self, Promise};
 use crate::world::{server, world};
@@ -64,9 +67,21 @@ pub const CASES: &[Scenario] = scenarios! {
         an_owners_waiters_enter_together * 4,
         many_names_take_few_round_trips * 4,
         a_slow_server_takes_requests_in_order_of_arrival * 1,
-        a_frozen_minority_costs_little * 4,
-        a_late_reply_does_not_lengthen_a_lease * 4,
-        a_guarded_restart_gives_no_second_holder * 4;
+        a_frozen_minority_costs_little * 4;
+    validity:
+        a_late_reply_adds_no_time * 120,
+        a_repeated_request_takes_no_time_away * 160,
+        what_no_replica_has_does_not_count * 80,
+        what_only_a_minority_has_does_not_count * 40,
+        a_restart_guard_outlasts_what_was_lost * 80,
+        a_restart_guard_bars_every_new_lock * 80,
+        fences_rise_although_clocks_differ * 80,
+        a_successors_lock_is_not_mistaken_for_ones_own * 40,
+        a_lease_that_ran_out_stays_lost * 2;
+    offers:
+        a_cancelled_acquire_leaves_nothing_held * 24,
+        a_cancelled_upgrade_is_a_share_again * 8,
+        a_cancelled_adoption_leaves_the_lock_alone * 8;
     queue:
         a_lock_passes_quickly_in_order_and_cheaply * 4,
         a_rebuilt_queue_keeps_its_order * 4,
@@ -181,6 +196,15 @@ async fn cycle(client: &Client, ask: &Ask) {
 async fn warm(client: Client) -> Client {
     cycle(&client, &Ask::new(&format!("warm{}", client.pid), LONG, LONG)).await;
     client
+}
+
+/// Leaves both connected, and `client` subscribed in time for a hand-over.
+async fn subscribe(client: &Client, other: &Client) {
+    // A name on the same master of a Cluster as `a`.
+    let ask = Ask::new("d", ms(1000), ms(50));
+    let held = must(other.acquire(&ask)).await;
+    must_fail(ErrorKind::Busy, client.acquire(&ask)).await;
+    must(held.release()).await;
 }
 
 async fn clients(deployment: &Deployment, count: usize) -> Vec<Client> {

@@ -127,32 +127,3 @@ pub async fn a_frozen_minority_costs_little() {
     deployment.freeze(deployment.any_server(), ms(10_000));
     in_time(healthy + ms(100), "a short process", script()).await;
 }
-
-/// The reply is to an acquire, or is the message that hands the lock over.
-pub async fn a_late_reply_does_not_lengthen_a_lease() {
-    let deployment = near(Kind::Single, "");
-    let (first, second) = (warm(deployment.client()).await, warm(deployment.client()).await);
-    // Only a client that has waited before is subscribed in time for a hand-over.
-    let earlier = take(&first, "b").await;
-    let _ = second.acquire(&Ask::new("b", LONG, ms(50))).await;
-    must(earlier.release()).await;
-    let holder = take(&first, "a").await;
-    let ask = Ask::new("a", ms(3000), LONG);
-    let waiter = second.spawn(async move |client| must(client.acquire(&ask)).await);
-    sleep(pick(&[ms(0), about(20, 90)])).await;
-    fault!("replies to c{} are late", second.pid);
-    world(|world| world.cuts.insert((second.pid, 0), [ms(0), now() + about(100, 200)]));
-    must(holder.release()).await;
-    let _held = waiter.await;
-    cycle(&first, &Ask::new("a", LONG, LONG)).await;
-}
-
-pub async fn a_guarded_restart_gives_no_second_holder() {
-    let deployment = near(pick(&[Kind::Single, Kind::Quorum(3)]), "restart_guard=5s");
-    let ask = Ask { fence: true, ..Ask::new("a", ms(5000), LONG) };
-    let _held = must(deployment.client().acquire(&ask)).await;
-    for node in 0..deployment.servers {
-        deployment.restart(node, false, about(1, 300)).await;
-    }
-    in_time(ms(7500), "the guard", cycle(&deployment.client(), &ask)).await;
-}

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::{LocalBoxFuture, join_all, join3};
 
-use crate::client::Client;
+use crate::client::{Client, Reception};
 use crate::deployment::{Deployment, Kind};
 use crate::executor::{about, ms, now, one_in, pick, sleep, within};
 use crate::history::{self, Promise};
@@ -139,6 +139,9 @@ impl Storm {
     }
 
     fn start(&self, client: &Client, turns: usize) -> Vec<LocalBoxFuture<'static, Option<()>>> {
+        if self.workload.habits.contains(&Habit::Cancel) {
+            client.reception.set(Reception::Fickle);
+        }
         let caller = |_| {
             let (workload, raging) = (self.workload.clone(), self.raging.clone());
             client.spawn(async move |client| {
