@@ -13,6 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::executor::{self, Clock, Driver, Pid, about, ms, now, one_in, sleep};
 use crate::held::Held;
 use crate::history::{self, Promise};
+use crate::host::locked;
 use crate::ledger;
 use crate::process::{Process, TIMER_SLACK};
 use crate::routing::url::Config;
@@ -50,6 +51,7 @@ impl Reception {
 pub struct Client {
     pub pid: Pid,
     pub clock: Clock,
+    host: Arc<Process>,
     locker: Arc<Locker>,
     pub reception: Rc<Cell<Reception>>,
     pub timeout: Duration,
@@ -67,9 +69,16 @@ impl Client {
         let (pid, config) = (executor::new_process(), Config::parse(url).expect("a URL"));
         let host =
             Arc::new(Process { pid, clock, entropy: fastrand::Rng::with_seed(entropy).into() });
-        let locker = Locker::open(host, &config, own_pid.unwrap_or(pid) as u32, "sim");
+        let locker = Locker::open(host.clone(), &config, own_pid.unwrap_or(pid) as u32, "sim");
         let (locker, reception) = (Arc::new(locker.expect("a client")), Rc::default());
-        Self { pid, clock, locker, reception, timeout: config.settings.timeout }
+        Self { pid, clock, host, locker, reception, timeout: config.settings.timeout }
+    }
+
+    /// As from a snapshot: its memory is as it was, its connections are dead, and its entropy is new.
+    pub fn restore(&self) {
+        fault!("c{} is restored from a snapshot", self.pid);
+        locked(&self.host.entropy).seed(fastrand::u64(..));
+        world(|world| world.close_all(|connection| connection.pid == self.pid));
     }
 
     /// Starts a caller. It gives no output if the process is killed.

@@ -102,8 +102,53 @@ pub async fn limits_differ_only_by_consent() {
     must_fail(ErrorKind::Busy, client.acquire(&flexible(1, 4))).await;
 }
 
+pub async fn expired_permits_hide_no_free_ones() {
+    let (client, each) = (near(Kind::Single, "").client(), in_turn(&[900, 10]));
+    let _lasting = must(client.acquire(&permits(1, 1000))).await;
+    for _ in 0..900 / each {
+        must(client.acquire(&Ask { ttl: ms(1000), ..permits(each, 1000) })).await.detach();
+    }
+    sleep(ms(1100)).await;
+    cycle(&client, &Ask { wait: ms(0), ..permits(900, 1000) }).await;
+}
+
 fn flexible(count: u32, limit: u32) -> Ask {
     Ask { flexible: true, wait: ms(0), ..permits(count, limit) }
+}
+
+pub async fn a_limit_rises_once_every_holder_is_replaced() {
+    let (client, each) = (near(Kind::Single, "").client(), in_turn(&[100, 1]));
+    let (mut old, mut new) = (Vec::new(), Vec::new());
+    for _ in 0..1000 / each {
+        old.push(must(client.acquire(&flexible(each, 1000))).await);
+    }
+    let last = old.pop().expect("there are several");
+    for held in old {
+        must(held.release()).await;
+        new.push(must(client.acquire(&flexible(each, 2000))).await);
+    }
+    must_fail(ErrorKind::Busy, client.acquire(&flexible(1, 2000))).await;
+    must(last.release()).await;
+    for count in [each, 1000] {
+        new.push(must(client.acquire(&flexible(count, 2000))).await);
+    }
+    must_fail(ErrorKind::Busy, client.acquire(&flexible(1, 2000))).await;
+}
+
+pub async fn a_limit_leaves_with_its_holder() {
+    let client = near(any_ordered_kind(), "").client();
+    let low = must(client.acquire(&Ask { ttl: ms(500), ..flexible(1, 2) })).await;
+    let mut holds = vec![must(client.acquire(&flexible(1, 5))).await];
+    if in_turn(&[true, false]) {
+        must(low.release()).await
+    } else {
+        sleep(ms(600)).await
+    }
+    let next = Ask { flexible: in_turn(&[true, false]), ..flexible(1, 5) };
+    for _ in 0..4 {
+        holds.push(must(client.acquire(&next)).await);
+    }
+    must_fail(ErrorKind::Busy, client.acquire(&next)).await;
 }
 
 pub async fn inspection_shows_labels_and_the_queue() {

@@ -9,6 +9,7 @@ mod offers;
 mod queue;
 mod routing;
 mod rules;
+mod snapshots;
 mod storm;
 mod validity;
 
@@ -72,6 +73,7 @@ pub const CASES: &[Scenario] = scenarios! {
         a_late_reply_adds_no_time * 120,
         a_repeated_request_takes_no_time_away * 160,
         what_no_replica_has_does_not_count * 80,
+        what_a_deposed_master_says_does_not_count * 40,
         what_only_a_minority_has_does_not_count * 40,
         a_restart_guard_outlasts_what_was_lost * 80,
         a_restart_guard_bars_every_new_lock * 80,
@@ -82,6 +84,9 @@ pub const CASES: &[Scenario] = scenarios! {
         a_cancelled_acquire_leaves_nothing_held * 24,
         a_cancelled_upgrade_is_a_share_again * 8,
         a_cancelled_adoption_leaves_the_lock_alone * 8;
+    snapshots:
+        a_copy_is_not_handed_the_lock_of_the_other * 12,
+        copies_take_turns_and_never_share_a_token * 6;
     queue:
         a_lock_passes_quickly_in_order_and_cheaply * 4,
         a_rebuilt_queue_keeps_its_order * 4,
@@ -104,6 +109,9 @@ pub const CASES: &[Scenario] = scenarios! {
         one_of_two_upgrades_is_busy_at_once * 4,
         many_permits_are_not_starved_by_few * 4,
         limits_differ_only_by_consent * 4,
+        expired_permits_hide_no_free_ones * 2,
+        a_limit_rises_once_every_holder_is_replaced * 2,
+        a_limit_leaves_with_its_holder * 4,
         inspection_shows_labels_and_the_queue * 4,
         a_forced_release_frees_only_its_holder * 4;
     notes:

@@ -56,6 +56,19 @@ pub async fn what_no_replica_has_does_not_count() {
     case.expect(gained, false);
 }
 
+/// The sentinels still name it, and it takes writes.
+pub async fn what_a_deposed_master_says_does_not_count() {
+    let deployment = near(Kind::Sentinel, "");
+    let mut case = Case::new(&deployment).prepare().await;
+    case.rival = Client::open("s1:6379");
+    let meanwhile = async {
+        let gained = case.gain().await;
+        case.contend().await;
+        case.expect(gained, false);
+    };
+    join(deployment.switch_over((0, 1), true, FOR_GOOD), meanwhile).await;
+}
+
 pub async fn what_only_a_minority_has_does_not_count() {
     let mut case = Case::new(&near(Kind::Quorum(3), "")).prepare().await;
     cut(case.holder.pid, 1..3, [FOR_GOOD; 2]);
