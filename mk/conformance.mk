@@ -7,12 +7,12 @@ CONFORMANCE_OUT := $(CURDIR)/build/conformance
 CONFORMANCE_CC = $(CC) -std=c11 -D_GNU_SOURCE -g $(C_WARNINGS) $(CONFORMANCE)/runners/c/runner.c
 
 # `make conformance RUNNERS="c php" ONLY=tls` plays a part.
-RUNNERS := c rust php go go-pure
-ONLY :=
+RUNNERS := c rust rust-async php go go-pure js
 
 # Each runner has a command, and a target conformance-NAME that builds it.
 RUN_c := $(CONFORMANCE_OUT)/c
 RUN_rust := target/debug/examples/conformance
+RUN_rust-async := $(RUN_rust) async
 RUN_php := php $(CONFORMANCE)/runners/php/run.php
 RUN_go := $(CONFORMANCE_OUT)/go
 RUN_go-pure := $(CONFORMANCE_OUT)/go-pure
@@ -24,7 +24,7 @@ test-conformance: conformance-controls conformance
 
 conformance: $(RUNNERS:%=conformance-%)
 	go -C $(CONFORMANCE) build -o "$(CONFORMANCE_OUT)/driver" ./driver
-	@"$(CONFORMANCE_OUT)/driver" -only '$(ONLY)' $(foreach runner,$(RUNNERS),'$(runner)=$(RUN_$(runner))')
+	@"$(CONFORMANCE_OUT)/driver" -only "$$ONLY" $(foreach runner,$(RUNNERS),'$(runner)=$(RUN_$(runner))')
 
 # They check that the driver fails a binding with a defect.
 conformance-controls: conformance-c
@@ -36,6 +36,8 @@ conformance-c: stage
 
 conformance-rust:
 	cargo build --locked --workspace --features cli --example conformance
+
+conformance-rust-async: conformance-rust
 
 conformance-php: stage
 

@@ -50,7 +50,9 @@ func startActor(r runner, folder string, environment ...string) (*actor, error) 
 	}
 	defer stdout.Close()
 	command := exec.Command(r.command[0], r.command[1:]...)
-	command.Stdin, command.Stdout, command.Env = stdin, stdout, append(os.Environ(), environment...)
+	command.Stdin, command.Stdout = stdin, stdout
+	// Node would spend a quarter of its start on parsing that file.
+	command.Env = slices.Concat(os.Environ(), []string{"NODE_EXTRA_CA_CERTS="}, environment)
 	started, err := spawn(command, folder)
 	return &actor{process: started, input: input, output: output, lines: bufio.NewReader(output)}, err
 }
@@ -143,12 +145,16 @@ func distinct(found []row) []row {
 	return slices.CompactFunc(found, func(a, b row) bool { return a["name"] == b["name"] })
 }
 
-// flatten makes fields such as holder.count, holder.1.pid, and holder.pid for all of them.
+// flatten makes fields such as holder.count, holder.1.pid, holder.pid for all of them,
+// and event.busy.name for the last row of that kind.
 func flatten(kind string, rows []row) row {
 	fields, columns := row{kind + ".count": strconv.Itoa(len(rows))}, map[string][]string{}
 	for i, row := range rows {
 		for key, value := range row {
 			fields[fmt.Sprintf("%s.%d.%s", kind, i+1, key)] = value
+			if own, has := row["kind"]; has {
+				fields[kind+"."+own+"."+key] = value
+			}
 			columns[key] = append(columns[key], value)
 		}
 	}

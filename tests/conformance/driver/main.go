@@ -50,7 +50,7 @@ func main() {
 func configure() (suite, error) {
 	folder := flag.String("in", "tests/conformance", "the `folder` of scenarios/ and skipped.txt")
 	only := flag.String("only", "", "play the scenarios whose file or title matches this `pattern`")
-	jobs := flag.Int("jobs", 16, "how many scenarios to play side by side; they mostly wait")
+	jobs := flag.Int("jobs", 12, "how many scenarios to play side by side; they mostly wait")
 	verbose := flag.Bool("v", false, "print the scenarios that pass too, with their times")
 	flag.Parse()
 

@@ -28,6 +28,7 @@ struct command {
 };
 
 static const char *const kinds[] = {"free", "exclusive", "shared", "foreign"};
+static const char *const states[] = {"holding", "reserved", "unattended", "at-least"};
 
 static redlock_client *client;
 static redlock_observer *observer;
@@ -104,7 +105,15 @@ static int finish(redlock_call *call, redlock_lock **lock) {
 
 static int describe(const redlock_lock *lock) {
     size_t length;
+    for (size_t i = 0; i < redlock_lock_keys(lock); i++) {
+        const char *key = redlock_lock_key(lock, i, &length);
+        printf("key");
+        put_bytes("key", key, length);
+        put_optional("fence", redlock_lock_key_fence(lock, i), 0);
+        puts("");
+    }
     printf("ok");
+    put_text("kind", kinds[redlock_lock_kind(lock)]);
     const char *name = redlock_lock_name(lock, &length);
     put_bytes("name", name, length);
     const char *token = redlock_lock_token(lock, &length);
@@ -192,6 +201,8 @@ static int inspect(struct text name) {
         put_number("ttl", redlock_info_holder_ttl_ms(info, i));
         put_bytes("label", label, length);
         put_optional("held", redlock_info_holder_held_ms(info, i), -1);
+        put_number("permits", redlock_info_holder_permits(info, i));
+        put_text("state", states[redlock_info_holder_state(info, i)]);
         puts("");
     }
     for (size_t i = 0; i < redlock_info_queue(info); i++) {
@@ -201,6 +212,7 @@ static int inspect(struct text name) {
         put_number("pid", redlock_info_waiter_pid(info, i));
         put_bytes("label", label, length);
         put_text("mode", kinds[redlock_info_waiter_mode(info, i)]);
+        put_optional("waited", redlock_info_waiter_waited_ms(info, i), -1);
         puts("");
     }
     put_info("ok", info);

@@ -233,7 +233,13 @@ func (r *runner) keep(lock *redlock.Lock, err error) (fields, error) {
 }
 
 func describe(lock *redlock.Lock) fields {
-	return fields{"name", lock.Name(), "token", lock.Token(), "fence", optional(lock.Fence(), lock.Fence() != 0), "remaining", lock.Remaining()}
+	for _, key := range lock.Keys() {
+		put("key", fields{"key", key.Key, "fence", optional(key.Fence, key.Fence != 0)})
+	}
+	return fields{
+		"name", lock.Name(), "token", lock.Token(), "fence", optional(lock.Fence(), lock.Fence() != 0),
+		"remaining", lock.Remaining(), "kind", lock.Kind(),
+	}
 }
 
 func freed(wasHeld bool, err error) (fields, error) {
@@ -252,10 +258,13 @@ func summary(info redlock.Info) fields {
 
 func putPeople(info redlock.Info) {
 	for _, h := range info.Holders {
-		put("holder", fields{"host", h.Host, "pid", h.PID, "ttl", h.TTL, "label", h.Label, "held", optional(h.Held, h.Held != 0)})
+		put("holder", fields{
+			"host", h.Host, "pid", h.PID, "ttl", h.TTL, "label", h.Label,
+			"held", optional(h.Held, h.Held != 0), "permits", h.Permits, "state", h.State,
+		})
 	}
 	for _, w := range info.Queue {
-		put("waiter", fields{"host", w.Host, "pid", w.PID, "label", w.Label, "mode", w.Mode})
+		put("waiter", fields{"host", w.Host, "pid", w.PID, "label", w.Label, "mode", w.Mode, "waited", optional(w.Waited, w.Waited != 0)})
 	}
 }
 

@@ -70,8 +70,9 @@ function parse(words) {
 }
 
 /** @param {api.Lock} lock */
-function describe({ name, token, fence, remaining }) {
-  return { name, token, fence, remaining };
+function describe({ name, token, fence, remaining, kind, keys }) {
+  for (const key of keys) put('key', { ...key });
+  return { name, token, fence, remaining, kind };
 }
 
 /** @param {api.Lock | null} lock */

@@ -139,7 +139,11 @@ final class Runner
     /** @return array<string, mixed> */
     private static function describe(Lock $lock): array
     {
+        foreach ($lock->keys() as $key) {
+            self::put('key', (array) $key);
+        }
         return [
+            'kind' => $lock->kind(),
             'name' => $lock->name(),
             'token' => $lock->token(),
             'fence' => $lock->fence(),

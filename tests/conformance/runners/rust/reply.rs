@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
-use redlock::{Counters, Error, Event, Info};
+use redlock::{Counters, Error, Event, Info, Key};
 
 pub type Reply = Result<Fields, Failure>;
 
@@ -46,7 +46,7 @@ impl Fields {
 }
 
 fn word(variant: impl Debug) -> String {
-    format!("{variant:?}").to_lowercase()
+    format!("{variant:?}").replace("AtLeast", "at-least").to_lowercase()
 }
 
 pub fn finish(reply: Reply) {
@@ -82,11 +82,14 @@ pub fn inspection(info: &Info) -> Fields {
         process(&holder.host, holder.pid, holder.label.as_deref())
             .time("ttl", holder.ttl)
             .time("held", holder.held)
+            .number("permits", u64::from(holder.permits))
+            .word("state", holder.state)
             .put("holder");
     }
     for waiter in &info.queue {
         process(&waiter.host, waiter.pid, waiter.label.as_deref())
             .word("mode", waiter.mode)
+            .time("waited", waiter.waited)
             .put("waiter");
     }
     summary(info)
@@ -117,14 +120,20 @@ pub fn put_event(event: Event) {
         .put("event");
 }
 
+pub fn put_key(key: Key) {
+    Fields::default().bytes("key", key.key).number("fence", key.fence).put("key");
+}
+
 /// A macro, since the blocking lock and the async one share no trait.
 macro_rules! describe {
-    ($lock:expr) => {
+    ($lock:expr) => {{
+        $lock.keys().into_iter().for_each(reply::put_key);
         Fields::default()
             .bytes("name", $lock.name())
             .bytes("token", $lock.token())
             .number("fence", $lock.fence())
             .time("remaining", $lock.remaining())
-    };
+            .word("kind", $lock.kind())
+    }};
 }
 pub(crate) use describe;
