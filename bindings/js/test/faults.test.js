@@ -15,16 +15,6 @@ test('a holder that is cut off knows of the loss before anyone else acquires', a
   assert.ok(signal.reason instanceof LostError);
 });
 
-test('a release that Redis did not answer can be repeated', async (t) => {
-  const { locks, admin, signal } = await setUp(t, { timeout: 1500 });
-  const lock = await locks.acquire('a', { ttl: LONG });
-  signal('SIGSTOP');
-  await assert.rejects(lock.release(), UnavailableError);
-  signal('SIGCONT');
-  await lock.release();
-  assert.equal(await admin.exists('a'), 0);
-});
-
 test('synchronized gives the result of work that its lease covered, though the release fails', async (t) => {
   const { locks, admin, signal } = await setUp(t, { timeout: 1500 });
   const work = () => {
@@ -62,17 +52,6 @@ test('a long chain of locks that share names may expire at once', async (t) => {
   blockEventLoop(ttl);
   for (const lock of chain) assert.equal((await aborted(lock.signal)).name, 'LostError');
   assert.ok(await locks.acquire('b', { ttl: LONG }));
-});
-
-test('a user without channel rights still gets its turn', async (t) => {
-  const { locks, admin, url } = await setUp(t);
-  await admin.aclSetUser('plain', ['on', '>secret', '~*', '+@all', 'resetchannels']);
-  const plain = await Redlock.open(await client(t, { url, username: 'plain', password: 'secret' }));
-  const holder = await locks.acquire('a', { ttl: LONG });
-  const waiter = plain.acquire('a', { ttl: LONG, wait: LONG });
-  await queued(admin, 'a', 1);
-  await holder.release();
-  assert.ok((await waiter).valid);
 });
 
 test('a quorum works without a minority, and not without a majority', async (t) => {

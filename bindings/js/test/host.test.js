@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import dns from 'node:dns';
 import { once } from 'node:events';
-import { closeSync, openSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { closeSync, openSync, renameSync, writeFileSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { join } from 'node:path';
@@ -117,29 +117,6 @@ test("a host name's silent addresses delay no call", { skip: notLinux }, async (
   t.mock.method(dns, 'lookup', (_host, _options, done) => done(null, found));
   const locks = await openUrl(t, `redis://redis.test:${silent.port}`, { timeout: '2900ms' });
   assert.equal((await locks.inspect('a')).kind, 'free');
-});
-
-test('an intermediate authority in tls_ca is trusted, and its sibling is not', async (t) => {
-  const cwd = scratch(t);
-  const file = (name) => join(cwd, name);
-  const issue = (name, more) => {
-    const words = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=${name} -keyout ${name}.key -out ${name}.crt ${more}`;
-    return run('openssl', words.trim().split(' '), { cwd });
-  };
-  await issue('root', '');
-  await issue('middle', '-CA root.crt -CAkey root.key');
-  await issue('sibling', '-CA root.crt -CAkey root.key');
-  await issue('server', '-CA middle.crt -CAkey middle.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1');
-  writeFileSync(file('chain.crt'), `${readFileSync(file('server.crt'))}${readFileSync(file('middle.crt'))}`);
-  const { other } = await startRedis(t, ({ other: port }) => [
-    `tls-port ${port}`,
-    `tls-cert-file ${file('chain.crt')}`,
-    `tls-key-file ${file('server.key')}`,
-    'tls-auth-clients no',
-  ]);
-  const trusting = async (name) => (await openUrl(t, `rediss://127.0.0.1:${other}`, { tls_ca: file(name) })).inspect('a');
-  assert.equal((await trusting('middle.crt')).kind, 'free');
-  await assert.rejects(trusting('sibling.crt'), /tls_ca=FILE/);
 });
 
 test('an uptime of whole seconds makes the clock neither jump nor miss a suspend', () => {

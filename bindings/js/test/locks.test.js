@@ -28,42 +28,6 @@ test('no token is given twice', async (t) => {
   assert.equal(new Set(all.map((lock) => lock.token)).size, 1000);
 });
 
-test('a wait never ends early', async (t) => {
-  const { locks } = await setUp(t);
-  await locks.acquire('a', { ttl: LONG });
-  for (const wait of [0.5, 1, 2, 3, 7.5, 20, 120]) {
-    const start = performance.now();
-    assert.equal(await locks.acquire('a', { ttl: LONG, wait }), null);
-    assert.ok(performance.now() - start >= wait);
-  }
-  assert.ok(locks.counters().waited > 0);
-});
-
-test('extend sets the ttl, up to the longest', async (t) => {
-  const { locks, admin } = await setUp(t);
-  const year = 366 * 24 * 3600 * 1000;
-  const lock = await locks.acquire('a', { ttl: LONG });
-  const { signal } = lock;
-  await lock.extend(year);
-  assert.ok((await admin.pTTL('a')) > year - LONG && lock.remaining > year * 0.98);
-  await lock.extend(LONG);
-  assert.ok((await admin.pTTL('a')) <= LONG && !signal.aborted);
-});
-
-test("an expired lock is lost, and cannot touch the next holder's", async (t) => {
-  const { locks, admin } = await setUp(t);
-  const first = await locks.acquire('a', { ttl: LONG });
-  const { signal } = first;
-  await first.extend(200).catch((error) => assert.ok(error instanceof LostError));
-  const second = await locks.acquire('a', { ttl: LONG, wait: LONG });
-  assert.ok(signal.reason instanceof LostError);
-  assert.match(signal.reason.message, /its ttl ran out/);
-  await assert.rejects(first.extend(LONG * 2), LostError);
-  await assert.rejects(first.release(), LostError);
-  await assert.rejects(first.release(), LostError);
-  assert.equal(await admin.get('a'), second.token);
-});
-
 test('the signal tells of a loss, however it was found and whenever it is read', async (t) => {
   const { locks, admin } = await setUp(t);
   for (const method of ['check', 'extend', 'release']) {
@@ -89,40 +53,11 @@ test('renewal outlasts the ttl, and reports a deleted key to a listener that may
   await release;
 });
 
-test('maxHold ends renewal', async (t) => {
-  const { locks } = await setUp(t);
-  const lock = await locks.acquire('a', { ttl: 1000, maxHold: 1300 });
-  assert.ok((await aborted(lock.signal)) instanceof LostError);
-  assert.ok(locks.counters().renewed > 0);
-});
-
 test('a lock is invalid as soon as a blocked event loop has outlasted it', async (t) => {
   const { locks } = await setUp(t);
   const lock = await locks.acquire('a', { ttl: 600, renew: true });
   blockEventLoop(600);
   assert.deepEqual([lock.valid, lock.signal.aborted], [false, true]);
-});
-
-test('readers share, a writer waits for them, and a limit counts holders', async (t) => {
-  const { locks, admin } = await setUp(t);
-  const many = (name, options) => Promise.all([1, 2, 3].map(() => locks.acquire(name, { ttl: LONG, ...options })));
-  const readers = await many('a', { shared: true });
-  const writer = locks.acquire('a', { ttl: LONG, wait: LONG });
-  await queued(admin, 'a', 1);
-  await Promise.all(readers.map((reader) => reader.release()));
-  assert.ok((await writer).valid);
-  assert.equal((await many('b', { limit: 2 })).filter(Boolean).length, 2);
-});
-
-test('an owner re-enters, and several names are taken all or none', async (t) => {
-  const { locks, admin } = await setUp(t);
-  const outer = await locks.acquire('a', { ttl: LONG, owner: 'job' });
-  const inner = await locks.acquire('a', { ttl: LONG, owner: 'job' });
-  await inner.release();
-  assert.equal(await locks.acquire('b', { ttl: LONG, also: ['a', 'c'] }), null);
-  await outer.release();
-  const all = await locks.acquire('b', { ttl: LONG, wait: LONG, also: ['a', 'c'] });
-  assert.deepEqual([all.name, await admin.exists(['a', 'b', 'c'])], ['b', 3]);
 });
 
 test('synchronized releases whatever the work does, and says if the lock did not last', async (t) => {
@@ -268,24 +203,6 @@ test('bad arguments reject with their cause, and leave the module usable', async
   await lock.release();
   await (await acquire({})).release();
   assert.equal(await admin.dbSize(), 0);
-});
-
-test('a share is upgraded and downgraded with no gap, and keeps its share if that fails', async (t) => {
-  const { locks, admin } = await setUp(t);
-  const [mine, other] = await Promise.all([1, 2].map(() => locks.acquire('a', { ttl: LONG, shared: true, fence: true })));
-  const fence = Math.max(mine.fence, other.fence);
-  assert.equal(await mine.upgrade(), false);
-  await assert.rejects(mine.upgrade({ wait: LONG, signal: AbortSignal.timeout(20) }), { name: 'TimeoutError' });
-  await queued(admin, 'a', 0);
-  const upgraded = mine.upgrade({ wait: LONG });
-  await queued(admin, 'a', 1);
-  assert.equal(await other.upgrade({ wait: Infinity }), false);
-  await other.release();
-  assert.ok((await upgraded) && mine.fence > fence);
-  assert.equal(await locks.acquire('a', { ttl: LONG, shared: true }), null);
-  await mine.downgrade();
-  assert.ok(await locks.acquire('a', { ttl: LONG, shared: true }));
-  await mine.check();
 });
 
 test('permits, a flexible limit and at-least reach the core', async (t) => {

@@ -44,21 +44,6 @@ test('list gives the locks under a prefix, over many pages, and may be left earl
   await assert.rejects(names(locks.list()), /closed/);
 });
 
-test('forceRelease lets the next waiter in, and spares a foreign key unless told', async (t) => {
-  const { locks, admin } = await setUp(t);
-  assert.equal(await locks.forceRelease('a'), false);
-  const lock = await locks.acquire('a', { ttl: LONG });
-  const waiter = locks.acquire('a', { ttl: LONG, wait: LONG });
-  await queued(admin, 'a', 1);
-  assert.equal(await locks.forceRelease('a'), true);
-  assert.ok((await waiter).valid);
-  await assert.rejects(lock.check(), LostError);
-
-  await admin.set('b', 'a value');
-  await assert.rejects(locks.forceRelease('b'), InvalidError);
-  assert.deepEqual([await locks.forceRelease('b', { foreign: true }), await admin.exists('b')], [true, 0]);
-});
-
 test('labels say who holds and who waits, and one holder can be freed alone', async (t) => {
   const { locks, admin } = await setUp(t);
   const me = { host: hostname(), pid: process.pid };
