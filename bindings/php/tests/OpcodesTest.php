@@ -12,8 +12,8 @@ use Redlock\Tests\Support\{Folder, Process, TestCase};
  */
 final class OpcodesTest extends \PHPUnit\Framework\TestCase
 {
-    /** They read settings, once, in the midst of the framework's own code. */
-    private const SETTINGS = '/(Url|Driver|StoreFactory|Bundle)\.php$/';
+    /** They read settings, once, in the midst of the framework's own code. The fake has no library behind it. */
+    private const SETTINGS = '/(Url|Settings|StoreOptions|Driver|StoreFactory|Bundle|Testing\/\w+)\.php$/';
 
     public function testNoArgumentIsPassedWhereASignalHandlerCanRun(): void
     {
