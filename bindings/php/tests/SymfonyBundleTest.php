@@ -4,10 +4,12 @@ declare(strict_types=1);
 
 namespace Redlock\Tests;
 
-use Redlock\Kind;
-use Redlock\Tests\Support\{Apps, Kernel, LockedCommand, Manual, TestCase};
+use Redlock\{Client, ClientInterface, Kind};
+use Redlock\Symfony\LockStore;
+use Redlock\Tests\Support\{Apps, IndirectlyLockedCommand, Kernel, LockedCommand, Manual, TestCase};
 use Symfony\Component\Console\Command\LockableTrait;
 use Symfony\Component\Lock\Exception\InvalidArgumentException;
+use Symfony\Component\Lock\LockFactory;
 use Symfony\Component\Messenger\{Envelope, MessageBus, Middleware, Stamp};
 use Symfony\Component\Scheduler\Generator\Checkpoint;
 
@@ -87,14 +89,46 @@ final class SymfonyBundleTest extends TestCase
         }
     }
 
-    public function testACommandWithLockableTraitUsesTheDefaultStore(): void
+    /** @dataProvider commands */
+    public function testACommandWithLockableTraitUsesTheDefaultStore(string $definition): void
     {
         self::since('7.1', property_exists(LockableTrait::class, 'lockFactory'));
-        $command = $this->service('command', Manual::blocks('symfony.md', 'yaml')[0], '
-            command: {class: ' . LockedCommand::class . ', tags: [{name: console.command, command: report}]}');
+        $command = $this->service('command', Manual::blocks('symfony.md', 'yaml')[0], "
+            base: {class: " . LockedCommand::class . ", abstract: true}
+            command: {{$definition}, tags: [{name: console.command, command: report}]}");
         self::assertSame([true, Kind::Exclusive], [$command->begin(), $this->client->inspect('report')->kind]);
         $command->end();
         self::assertSame(Kind::Free, $this->client->inspect('report')->kind);
+        self::assertSame(str_contains($definition, 'configurator'), $command->getDescription() === 'configured');
+    }
+
+    public static function commands(): iterable
+    {
+        yield 'directly' => ['class: ' . LockedCommand::class];
+        yield 'through another trait' => ['class: ' . IndirectlyLockedCommand::class];
+        yield "as a parent service's class" => ['parent: base'];
+        yield 'with a configurator' => ['parent: base, configurator: [' . LockedCommand::class . ', describe]'];
+    }
+
+    public function testTheManualsLockIsRenewedFencedAndLabelled(): void
+    {
+        $store = $this->service(LockStore::class, Manual::blocks('symfony.md', 'yaml')[0]);
+        $factory = new LockFactory($store);
+        $ship = function (int $fence): void {
+            self::assertGreaterThan(0, $fence);
+            self::assertSame('nightly import', $this->client->inspect('import')->holders[0]->label);
+        };
+        eval(str_replace('ship(', '$ship(', Manual::blocks('symfony.md', 'php')[2]));
+        self::assertSame([2, 0], [self::getCount(), $this->redis->exists('import')]);
+    }
+
+    public function testTheContainersClientHasTheDefaultStoresKeys(): void
+    {
+        $dsn = 'redlock://127.0.0.1:6379?prefix=p:&renew=true';
+        $this->service(ClientInterface::class, "framework: {lock: '$dsn'}")->acquire('a', 60);
+        self::assertSame(['p:a'], $this->redis->keys('*'));
+        $other = fn () => $this->service(Client::class, 'framework: {lock: flock}');
+        self::assertThrows(InvalidArgumentException::class, 'starts with `redlock:`', $other);
     }
 
     private static function since(string $version, bool $present): void

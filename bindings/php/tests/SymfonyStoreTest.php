@@ -4,7 +4,7 @@ declare(strict_types=1);
 
 namespace Redlock\Tests;
 
-use Redlock\{Client, Kind};
+use Redlock\{Client, Kind, LostException};
 use Redlock\Symfony\{LockStore, SemaphoreStore};
 use Redlock\Tests\Support\{Apps, Process, Server, TestCase};
 use Symfony\Component\Lock\Exception\{InvalidTtlException, LockAcquiringException, LockConflictedException};
@@ -131,6 +131,64 @@ final class SymfonyStoreTest extends TestCase
         self::assertCount(2, $this->redis->info('keyspace'));
         $factory->createLockFromKey(unserialize(serialize($key)))->release();
         self::assertSame([], $this->redis->info('keyspace'));
+    }
+
+    public function testAForkedChildLeavesItsParentsLocksAndPermits(): void
+    {
+        $output = $this->spawnFactory('require "Symfony/Component/Semaphore/autoload.php";
+            $semaphores = new Symfony\Component\Semaphore\SemaphoreFactory(new Redlock\Symfony\SemaphoreStore($client));
+            $all = [$factory->createLock("a"), $factory->createLock("b"), $semaphores->createSemaphore("c", 1)];
+            array_map(fn ($one) => $one->acquire(), $all);
+            if (pcntl_fork() === 0) {
+                exit(json_encode([$all[0]->acquire(), $all[0]->release()]));
+            }
+            pcntl_wait($status);
+            echo json_encode(array_map(fn ($one) => $one->isAcquired(), $all));')->output();
+        self::assertSame('[false,null][true,true,true]', $output);
+    }
+
+    public function testUnderARestartGuardATtlWithinItWorksAndNoOtherIsShortened(): void
+    {
+        $store = new LockStore(new Client($this->guardedUrl()));
+        foreach ([$store, new CombinedStore([$store], new UnanimousStrategy())] as $each) {
+            $lock = (new LockFactory($each))->createLock('a', 4);
+            self::assertSame([true, true, true], [$lock->acquireRead(), $lock->acquire(true), $lock->isAcquired()]);
+            $lock->release();
+        }
+        foreach ([5, 300, null] as $ttl) {
+            $lock = (new LockFactory($store))->createLock('a', $ttl);
+            $refusal = self::assertThrows(LockAcquiringException::class, '"a"', $lock->acquire(...));
+            self::assertStringContainsString('raise restart_guard', $refusal->getPrevious()->getMessage());
+            self::assertSame(0, $this->redis->exists('a'));
+        }
+        self::assertTrue((new LockFactory($store->renewing()))->createLock('command')->acquire());
+    }
+
+    public function testACycleIsTwoRequests(): void
+    {
+        $cycle = function (): void {
+            $lock = $this->ours->createLock('a', 600);
+            self::assertTrue($lock->acquire());
+            $lock->release();
+        };
+        $cycle();
+        $this->redis->rawCommand('CONFIG', 'RESETSTAT');
+        $cycle();
+        self::assertSame([1, 1, 0], array_map($this->timesRun(...), ['set', 'evalsha', 'eval']));
+    }
+
+    public function testAKeyMayAskForRenewalOfItsOwnAndTellsOfItsLoss(): void
+    {
+        $store = new LockStore($this->client);
+        $lock = (new LockFactory($store))->createLockFromKey($key = $store->createKey('a', renew: true), 1.5);
+        self::assertThrows(LostException::class, 'acquire it first', fn () => $store->held($key));
+        $lock->acquire();
+        usleep(1_600_000);
+        self::assertSame($store->held($key)->token(), $store->held(unserialize(serialize($key)))->token());
+        $held = $store->held($key);
+        $this->redis->del('a');
+        self::eventually(fn () => !$held->isHeld());
+        self::assertThrows(LostException::class, '"a"', fn () => $store->held($key));
     }
 
     public function testFailuresHaveSymfonysTypes(): void

@@ -7,6 +7,7 @@ namespace Redlock\Symfony;
 use Redlock\Client;
 use Redlock\Lock;
 use Redlock\LostException;
+use Redlock\UnavailableException;
 use Symfony\Component\Lock\Key as LockKey;
 use Symfony\Component\Semaphore\Key as SemaphoreKey;
 use WeakMap;
@@ -19,12 +20,14 @@ use WeakMap;
  */
 final class Holdings
 {
+    /** A key with this state is renewed, whatever its store does. */
+    public const RENEW = 'redlock.renew';
     private const STATE = 'redlock';
 
     /** @var WeakMap<LockKey|SemaphoreKey, Holding> */
     private readonly WeakMap $holdings;
 
-    public function __construct(public readonly Client $client, public readonly bool $renew)
+    public function __construct(public readonly Client $client, private readonly bool $renew)
     {
         /** @var WeakMap<LockKey|SemaphoreKey, Holding> */
         $this->holdings = new WeakMap();
@@ -36,73 +39,95 @@ final class Holdings
         return $key instanceof SemaphoreKey ? '{' . (string) $key . '}' : (string) $key;
     }
 
-    public function put(LockKey|SemaphoreKey $key, Lock $lock): void
+    public function renews(LockKey|SemaphoreKey $key): bool
     {
-        $this->forget($key);
-        $this->holdings->offsetSet($key, new Holding($lock));
-        $key->setState(self::STATE, [...array_unique([...self::tokens($key), $lock->token()])]);
+        return $this->renew || $key->hasState(self::RENEW);
+    }
+
+    public function put(LockKey|SemaphoreKey $key, Lock $lock): Holding
+    {
+        $holding = new Holding($lock);
+        $replaced = $this->own($key)?->token;
+        $tokens = self::without($key, $replaced, $holding->token);
+        $this->holdings->offsetSet($key, $holding);
+        $key->setState(self::STATE, [...$tokens, $holding->token]);
+        return $holding;
+    }
+
+    /** What this process took or adopted for the key. It may have been lost. */
+    public function own(LockKey|SemaphoreKey $key): ?Holding
+    {
+        return $this->holdings[$key] ?? null;
+    }
+
+    /** @throws LostException|UnavailableException */
+    public function held(LockKey|SemaphoreKey $key): Lock
+    {
+        $holding = $this->own($key) ?? $this->adopt($key);
+        $lock = $holding?->lock ?? throw new LostException("the key does not hold \"$key\"; acquire it first");
+        $lock->assertHeld();
+        return $lock;
     }
 
     /**
-     * Acts on the key's lock, and says whether the key holds it.
+     * Acts on the key's lock, and gives its holding if the key holds it.
      *
      * @param callable(Lock): mixed $action
      */
-    public function with(LockKey|SemaphoreKey $key, callable $action): bool
+    public function with(LockKey|SemaphoreKey $key, callable $action): ?Holding
     {
-        // A copy of the key may have refreshed a lock whose lease has run out here, or does so meanwhile.
-        foreach ([$this->own(...), $this->adopt(...)] as $find) {
-            $lock = $find($key);
-            try {
-                if ($lock !== null && $lock->isHeld()) {
-                    $action($lock);
-                    return true;
-                }
-            } catch (LostException) {
-                continue;
-            }
+        if (!$key->hasState(self::STATE)) {
+            return null;
         }
-        return false;
+        // A copy of the key may have refreshed a lock whose lease has run out here, or does so meanwhile.
+        $own = $this->own($key);
+        return self::act($own, $action) ?? ($own?->isInherited() ? null : self::act($this->adopt($key), $action));
     }
 
     public function release(LockKey|SemaphoreKey $key): void
     {
-        $this->with($key, static fn (Lock $lock) => $lock->release());
-        $this->forget($key);
+        $own = $this->own($key);
+        $ended = $this->with($key, static fn (Lock $lock) => $lock->release()) ?? $own;
+        // Meanwhile another coroutine may have acquired with the same key.
+        if ($ended !== null && $ended === $this->own($key)) {
+            unset($this->holdings[$key]);
+            $tokens = self::without($key, $ended->token);
+            $tokens === [] ? $key->removeState(self::STATE) : $key->setState(self::STATE, $tokens);
+        }
     }
 
-    private function own(LockKey|SemaphoreKey $key): ?Lock
+    /** @param callable(Lock): mixed $action */
+    private static function act(?Holding $holding, callable $action): ?Holding
     {
-        return $this->holdings->offsetExists($key) ? $this->holdings->offsetGet($key)->lock : null;
-    }
-
-    private function adopt(LockKey|SemaphoreKey $key): ?Lock
-    {
-        foreach (self::tokens($key) as $token) {
-            try {
-                $lock = $this->client->visit(self::name($key), $token, $this->renew);
-            } catch (LostException) {
-                continue;
+        try {
+            if ($holding !== null && $holding->lock->isHeld()) {
+                $action($holding->lock);
+                return $holding;
             }
-            $this->put($key, $lock);
-            return $lock;
+        } catch (LostException) {
+            // As if it had been lost before.
         }
         return null;
     }
 
-    private function forget(LockKey|SemaphoreKey $key): void
+    private function adopt(LockKey|SemaphoreKey $key): ?Holding
     {
-        $token = $this->own($key)?->token();
-        if ($token !== null) {
-            $key->setState(self::STATE, [...array_diff(self::tokens($key), [$token])]);
-            unset($this->holdings[$key]);
+        foreach (self::without($key) as $token) {
+            try {
+                $lock = $this->client->visit(self::name($key), $token, $this->renews($key));
+            } catch (LostException) {
+                continue;
+            }
+            return $this->put($key, $lock);
         }
+        return null;
     }
 
-    /** @return list<string> */
-    private static function tokens(LockKey|SemaphoreKey $key): array
+    /** @return list<string> The key's tokens, less these. */
+    private static function without(LockKey|SemaphoreKey $key, #[\SensitiveParameter] ?string ...$unwanted): array
     {
-        /** @var list<string> */
-        return $key->hasState(self::STATE) ? $key->getState(self::STATE) : [];
+        /** @var list<string> $tokens */
+        $tokens = $key->hasState(self::STATE) ? $key->getState(self::STATE) : [];
+        return $tokens === [] ? [] : [...array_diff($tokens, $unwanted)];
     }
 }

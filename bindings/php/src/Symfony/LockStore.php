@@ -5,8 +5,10 @@ declare(strict_types=1);
 namespace Redlock\Symfony;
 
 use Redlock\Client;
+use Redlock\Internal\RenewedTtl;
 use Redlock\InvalidException;
 use Redlock\Lock;
+use Redlock\LostException;
 use Redlock\UnavailableException;
 use Symfony\Component\Lock\BlockingSharedLockStoreInterface;
 use Symfony\Component\Lock\BlockingStoreInterface;
@@ -21,8 +23,14 @@ use Symfony\Component\Lock\Key;
 final class LockStore implements BlockingStoreInterface, BlockingSharedLockStoreInterface
 {
     private const SHORTEST_TTL = 0.01;
+    /** An acquire with less might end after its lock has, so a shorter ttl is set afterwards. */
+    private const SHORTEST_FIRST_TTL = 1.0;
+    private const FENCE = 'redlock.fence';
+    private const LABEL = 'redlock.label';
 
     private readonly Holdings $holdings;
+    /** Caps the ttl of renewed locks whose users cannot choose one. */
+    private float $longestTtl = INF;
 
     /**
      * @param float $initialTtl The ttl of a lock that has none of its own.
@@ -42,6 +50,34 @@ final class LockStore implements BlockingStoreInterface, BlockingSharedLockStore
         } catch (InvalidException $problem) {
             throw new InvalidTtlException($problem->getMessage(), previous: $problem);
         }
+    }
+
+    /**
+     * A key for LockFactory::createLockFromKey(), with options of Client::acquire().
+     *
+     * @param bool $renew Renews this lock, even if the store does not renew others.
+     */
+    public function createKey(string $resource, bool $renew = false, bool $fence = false, ?string $label = null): Key
+    {
+        $key = new Key($resource);
+        $options = [Holdings::RENEW => $renew, self::FENCE => $fence, self::LABEL => $label ?? false];
+        foreach ($options as $name => $value) {
+            if ($value !== false) {
+                $key->setState($name, $value);
+            }
+        }
+        return $key;
+    }
+
+    /**
+     * The library's own lock behind a key. It asks Redis only for a key that was unserialized.
+     *
+     * @throws LostException If the key does not hold it.
+     * @throws UnavailableException
+     */
+    public function held(Key $key): Lock
+    {
+        return $this->holdings->held($key);
     }
 
     public function save(Key $key): void
@@ -66,9 +102,17 @@ final class LockStore implements BlockingStoreInterface, BlockingSharedLockStore
 
     public function putOffExpiration(Key $key, float $ttl): void
     {
+        $ttl = min($ttl, $this->longestTtl);
+        $own = $this->holdings->own($key);
+        if ($own !== null && $own->justGiven !== null) {
+            [$given, $own->justGiven] = [$own->justGiven, null];
+            if ($given === $ttl && ($left = $own->lock->remaining()) > 0.9 * $ttl) {
+                $this->limitLifetime($key, $left);
+                return;
+            }
+        }
         $this->limitLifetime($key, $ttl);
-        $extend = fn (Lock $lock) => $this->extend($key, $lock, $ttl);
-        $held = self::translated(fn (): bool => $this->holdings->with($key, $extend));
+        $held = $this->with($key, fn (Lock $lock) => $this->extend($key, $lock, $ttl));
         $this->refuseExpired($key);
         if (!$held) {
             throw new LockConflictedException("The key does not hold the \"$key\" lock.");
@@ -77,40 +121,83 @@ final class LockStore implements BlockingStoreInterface, BlockingSharedLockStore
 
     public function exists(Key $key): bool
     {
-        return self::translated(fn (): bool => $this->holdings->with($key, static fn (Lock $lock) => $lock->check()));
+        return $this->with($key, static fn (Lock $lock) => $lock->check());
     }
 
     public function delete(Key $key): void
     {
-        self::translated(fn () => $this->holdings->release($key));
+        try {
+            $this->holdings->release($key);
+        } catch (UnavailableException | InvalidException $failure) {
+            throw self::translated($failure);
+        }
+    }
+
+    /** @internal For LockableTrait, whose locks last as long as their command. */
+    public function renewing(): self
+    {
+        $store = new self($this->holdings->client, $this->initialTtl, renew: true);
+        $store->longestTtl = RenewedTtl::of($this->holdings->client, $this->initialTtl);
+        return $store;
     }
 
     /** @internal */
-    public function renewing(): self
+    public function client(): Client
     {
-        return new self($this->holdings->client, $this->initialTtl, renew: true);
+        return $this->holdings->client;
     }
 
     private function take(Key $key, bool $shared, float $wait): void
     {
-        $busy = static fn () => throw new LockConflictedException("The \"$key\" lock is held.");
-        $change = function (Lock $lock) use ($key, $shared, $wait, $busy): void {
+        $own = Caller::ttl($key);
+        $ttl = $own === null ? $this->initialTtl : max($own, self::SHORTEST_FIRST_TTL);
+        $ttl = min($ttl, $this->longestTtl);
+        $change = function (Lock $lock) use ($key, $shared, $wait, $ttl): void {
             if ($shared) {
                 $lock->downgrade();
             } elseif (!$lock->upgrade($wait)) {
-                $busy();
+                throw self::busy($key);
             }
-            $this->extend($key, $lock, $this->initialTtl);
+            $lock->extend($ttl);
         };
-        self::translated(function () use ($key, $shared, $wait, $busy, $change): void {
-            if (!$this->holdings->with($key, $change)) {
-                [$client, $renew] = [$this->holdings->client, $this->holdings->renew];
-                $lock = $client->acquire((string) $key, $this->initialTtl, $wait, $renew, shared: $shared) ?? $busy();
-                $this->holdings->put($key, $lock);
-                $this->limitLifetime($key, $lock->remaining());
-            }
-        });
+        try {
+            $holding = $this->holdings->with($key, $change) ?? $this->acquire($key, $shared, $ttl, $wait);
+        } catch (UnavailableException | InvalidException $failure) {
+            throw self::translated($failure);
+        }
+        $holding->justGiven = $own === null ? null : $ttl;
+        $this->limitLifetime($key, $holding->lock->remaining());
         $this->refuseExpired($key);
+    }
+
+    private function acquire(Key $key, bool $shared, float $ttl, float $wait): Holding
+    {
+        [$renew, $fence] = [$this->holdings->renews($key), $key->hasState(self::FENCE)];
+        $label = $key->hasState(self::LABEL) ? (string) $key->getState(self::LABEL) : null;
+        // The client is quickest when it is passed no option at all.
+        $lock = $renew || $fence || $shared || $label !== null
+            ? $this->holdings->client->acquire((string) $key, $ttl, $wait, $renew, null, $fence, $shared, label: $label)
+            : $this->holdings->client->acquire((string) $key, $ttl, $wait);
+        if ($lock === null) {
+            throw self::busy($key);
+        }
+        // Coroutines that read with one key at once have one share between them, as in RedisStore.
+        $earlier = $shared ? $this->holdings->own($key) : null;
+        if ($earlier !== null && $earlier->lock->isHeld()) {
+            $lock->settle();
+            return $earlier;
+        }
+        return $this->holdings->put($key, $lock);
+    }
+
+    /** @param callable(Lock): mixed $action */
+    private function with(Key $key, callable $action): bool
+    {
+        try {
+            return $this->holdings->with($key, $action) !== null;
+        } catch (UnavailableException | InvalidException $failure) {
+            throw self::translated($failure);
+        }
     }
 
     private function extend(Key $key, Lock $lock, float $ttl): void
@@ -123,7 +210,7 @@ final class LockStore implements BlockingStoreInterface, BlockingSharedLockStore
     /** A renewed lock has no end that the key could know. */
     private function limitLifetime(Key $key, float $seconds): void
     {
-        if (!$this->holdings->renew) {
+        if (!$this->holdings->renews($key)) {
             $key->reduceLifetime($seconds);
         }
     }
@@ -136,19 +223,15 @@ final class LockStore implements BlockingStoreInterface, BlockingSharedLockStore
         }
     }
 
-    /**
-     * @template T
-     * @param callable(): T $request
-     * @return T
-     */
-    private static function translated(callable $request): mixed
+    private static function busy(Key $key): LockConflictedException
     {
-        try {
-            return $request();
-        } catch (UnavailableException $outage) {
-            throw new LockStorageException($outage->getMessage(), previous: $outage);
-        } catch (InvalidException $problem) {
-            throw new InvalidArgumentException($problem->getMessage(), previous: $problem);
-        }
+        return new LockConflictedException("The \"$key\" lock is held.");
+    }
+
+    private static function translated(UnavailableException|InvalidException $failure): \Exception
+    {
+        return $failure instanceof UnavailableException
+            ? new LockStorageException($failure->getMessage(), previous: $failure)
+            : new InvalidArgumentException($failure->getMessage(), previous: $failure);
     }
 }

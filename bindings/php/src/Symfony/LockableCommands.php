@@ -17,30 +17,47 @@ use Symfony\Component\Lock\PersistingStoreInterface;
  */
 final class LockableCommands
 {
-    public function __construct(private readonly PersistingStoreInterface $store)
+    /** @param ?callable(object): mixed $earlier The configurator that the command had. */
+    public function __construct(private readonly PersistingStoreInterface $store, private readonly mixed $earlier)
     {
     }
 
     /**
-     * The trait's private factory, which it has from Symfony 7.1 on.
+     * The trait's private factory, which it has from Symfony 7.1 on, in each class that uses it.
      *
      * @param ReflectionClass<object> $class
+     * @return list<ReflectionProperty>
      */
-    public static function factoryOf(ReflectionClass $class): ?ReflectionProperty
+    public static function factoriesOf(ReflectionClass $class): array
     {
-        if (in_array(LockableTrait::class, $class->getTraitNames(), true)) {
-            return property_exists(LockableTrait::class, 'lockFactory') ? $class->getProperty('lockFactory') : null;
-        }
         $parent = $class->getParentClass();
-        return $parent === false ? null : self::factoryOf($parent);
+        $inherited = $parent === false ? [] : self::factoriesOf($parent);
+        return self::usesTheTrait($class) && property_exists(LockableTrait::class, 'lockFactory')
+            ? [$class->getProperty('lockFactory'), ...$inherited]
+            : $inherited;
     }
 
     public function configure(object $command): void
     {
-        $factory = self::factoryOf(new ReflectionClass($command));
-        if ($this->store instanceof LockStore && $factory !== null && $factory->getValue($command) === null) {
-            // The local lock that this replaces lasts as long as the command.
-            $factory->setValue($command, new LockFactory($this->store->renewing()));
+        if ($this->earlier !== null) {
+            ($this->earlier)($command);
         }
+        foreach (self::factoriesOf(new ReflectionClass($command)) as $factory) {
+            if ($this->store instanceof LockStore && $factory->getValue($command) === null) {
+                // The local lock that this replaces lasts as long as the command.
+                $factory->setValue($command, new LockFactory($this->store->renewing()));
+            }
+        }
+    }
+
+    /** @param ReflectionClass<object> $user A class or a trait. */
+    private static function usesTheTrait(ReflectionClass $user): bool
+    {
+        foreach ($user->getTraits() as $trait) {
+            if ($trait->name === LockableTrait::class || self::usesTheTrait($trait)) {
+                return true;
+            }
+        }
+        return false;
     }
 }

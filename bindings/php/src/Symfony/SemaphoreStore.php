@@ -37,7 +37,7 @@ final class SemaphoreStore implements PersistingStoreInterface
         $lock = self::translated(fn (): ?Lock => $this->holdings->client->acquire(
             Holdings::name($key),
             $ttlInSecond,
-            renew: $this->holdings->renew,
+            renew: $this->holdings->renews($key),
             limit: $key->getLimit(),
             permits: $key->getWeight(),
             flexibleLimit: true,
@@ -54,7 +54,8 @@ final class SemaphoreStore implements PersistingStoreInterface
 
     public function exists(Key $key): bool
     {
-        return self::translated(fn (): bool => $this->holdings->with($key, static fn (Lock $lock) => $lock->check()));
+        $check = static fn (Lock $lock) => $lock->check();
+        return self::translated(fn (): bool => $this->holdings->with($key, $check) !== null);
     }
 
     public function delete(Key $key): void
@@ -65,7 +66,7 @@ final class SemaphoreStore implements PersistingStoreInterface
     private function extend(Key $key, float $ttl): bool
     {
         $extend = static fn (Lock $lock) => $lock->extend($ttl);
-        return self::translated(fn (): bool => $this->holdings->with($key, $extend));
+        return self::translated(fn (): bool => $this->holdings->with($key, $extend) !== null);
     }
 
     /**

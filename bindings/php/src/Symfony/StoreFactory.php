@@ -47,6 +47,15 @@ final class StoreFactory
         }
     }
 
+    /** The application's default store, for the services that exist only if that is ours. */
+    public static function ours(Lock\PersistingStoreInterface $store): LockStore
+    {
+        return $store instanceof LockStore ? $store : throw new Lock\Exception\InvalidArgumentException(
+            "Redlock's services take their settings from the default lock store, which is a " . $store::class
+                . '; give `framework.lock` one DSN that starts with `redlock:`',
+        );
+    }
+
     /** @return array{Client, bool} The second is `renew`. */
     private static function read(#[\SensitiveParameter] string $dsn): array
     {

@@ -10,14 +10,10 @@ use Symfony\Component\Console\Command\{Command, LockableTrait};
 final class LockedCommand extends Command
 {
     use LockableTrait;
+    use Locking;
 
-    public function begin(): bool
+    public static function describe(self $command): void
     {
-        return $this->lock('report');
-    }
-
-    public function end(): void
-    {
-        $this->release();
+        $command->setDescription('configured');
     }
 }

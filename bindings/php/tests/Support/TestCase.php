@@ -72,6 +72,21 @@ abstract class TestCase extends \PHPUnit\Framework\TestCase
         self::eventually(fn () => $this->client->inspect($name)->waiters === $count);
     }
 
+    /** How often the server has run a command, its subcommands included, since CONFIG RESETSTAT. */
+    protected function timesRun(string $command): int
+    {
+        $stats = $this->redis->info('commandstats');
+        $lines = array_intersect_key($stats, array_flip(preg_grep("/^cmdstat_$command(\\||$)/", array_keys($stats))));
+        return array_sum(array_map(fn (string $line) => (int) substr($line, strlen('calls=')), $lines));
+    }
+
+    /** The server's URL with a `restart_guard` of 4 seconds, once it has been up for that long. */
+    protected function guardedUrl(): string
+    {
+        self::eventually(fn () => $this->redis->info('server')['uptime_in_seconds'] > 6);
+        return "{$this->server->url}?restart_guard=4s";
+    }
+
     protected function awaitExpiry(string $key): void
     {
         self::eventually(fn () => $this->redis->exists($key) === 0);
