@@ -5,7 +5,7 @@ PHP_EXTENSIONS := mbstring mysql pgsql redis sqlite3
 PHP_FRAMEWORKS := php-doctrine-dbal php-laravel-framework php-predis php-psr-log \
 	$(addprefix php-symfony-,framework-bundle lock messenger semaphore yaml)
 TEST_PACKAGES += composer git php-cli php-fpm phpunit valgrind $(PHP_EXTENSIONS:%=php-%) $(PHP_FRAMEWORKS)
-PHP_TYPES := Psr $(addprefix Illuminate/,Cache Contracts Foundation/Application.php Queue Redis Support) \
+PHP_TYPES := Predis Psr $(addprefix Illuminate/,Cache Console Contracts Foundation/Application.php Queue Redis Support) \
 	$(addprefix Symfony/Component/,Console/Command DependencyInjection EventDispatcher Messenger \
 	HttpKernel/Bundle Lock Semaphore)
 PHP_TYPES += Doctrine/DBAL Illuminate/Database
@@ -18,6 +18,7 @@ export YII2_PATH := $(call yii_folder,YII2_PATH,yii2)
 export YII2_REDIS_PATH := $(call yii_folder,YII2_REDIS_PATH,yii2-redis)
 export YII2_QUEUE_PATH := $(call yii_folder,YII2_QUEUE_PATH,yii2-queue)
 export YII3_MUTEX_PATH := $(call yii_folder,YII3_MUTEX_PATH,mutex)
+export YII3_REDIS_PATH := $(call yii_folder,YII3_REDIS_PATH,mutex-redis)
 HAVE_YII = $(and $(YII2_PATH),$(YII2_REDIS_PATH),$(YII3_MUTEX_PATH))
 
 yii:

@@ -258,7 +258,13 @@ final class Client implements ClientInterface
     /** @internal This client, or one for its URL with `mixed=true`. */
     public function mixed(bool $mixed): self
     {
-        return $mixed ? new self(Url::mixed(Request::urlOf($this->handle), true)) : $this;
+        return $mixed ? new self(Url::mixed($this->url(), true)) : $this;
+    }
+
+    /** @internal It may contain a password. */
+    public function url(): string
+    {
+        return Request::urlOf($this->handle);
     }
 
     /**

@@ -4,7 +4,9 @@ declare(strict_types=1);
 
 namespace Redlock\Tests;
 
+use Illuminate\Cache\{CacheManager, RedisStore};
 use Illuminate\Support\Facades\Cache;
+use Redlock\{Client, ClientInterface, UnavailableException};
 use Redlock\Tests\Support\{Apps, Certificates, LaravelTestCase, Server};
 
 final class LaravelConnectionTest extends LaravelTestCase
@@ -19,6 +21,10 @@ final class LaravelConnectionTest extends LaravelTestCase
         $this->assertSameKey($tcp + ['options' => ['prefix' => 'nested:']]);
         $this->assertSameKey(['url' => 'redis://:' . rawurlencode($password) . "@127.0.0.1:$server->port/4"]);
         $this->assertSameKey(['host' => $server->socket, 'port' => 0, 'password' => $password]);
+        $server->redis->auth($password);
+        $server->redis->rawCommand('ACL', 'SETUSER', 'app', 'on', '>other', '~*', '+@all');
+        $this->assertSameKey(['password' => ['app', 'other']] + $tcp);
+        $this->assertSameKey(['username' => 'default'] + $tcp);
     }
 
     public function testTlsIsCarriedOver(): void
@@ -32,6 +38,128 @@ final class LaravelConnectionTest extends LaravelTestCase
         $this->assertSameKey(['host' => 'tls://127.0.0.1'] + $context($unverified));
     }
 
+    public function testAStreamContextMeansTlsUnlessTheHostSaysTcp(): void
+    {
+        $tls = new Certificates();
+        $server = $tls->server();
+        $context = ['stream' => ['cafile' => $tls->ca, 'peer_name' => 'redis.test', 'local_cert' => $tls->both]];
+        $this->assertSameKey(['host' => '127.0.0.1', 'port' => $server->port, 'context' => $context]);
+        $this->assertSameKey(['host' => 'tcp://127.0.0.1', 'port' => $this->server->port, 'context' => $context]);
+    }
+
+    public function testALockOpensNoConnectionOfLaravelsAndTenantsShareOurs(): void
+    {
+        Cache::lock('a', 60)->get(fn () => null);
+        self::assertEmpty($this->app['redis']->connections());
+        $client = $this->app['redis']->connection()->client();
+        $this->redis->rawCommand('CONFIG', 'RESETSTAT');
+        foreach (range(1, 20) as $tenant) {
+            $client->setOption(\Redis::OPT_PREFIX, "$tenant:");
+            Cache::lock('a', 60)->get(fn () => null);
+        }
+        self::assertSame(0, $this->redis->info('stats')['total_connections_received']);
+        self::assertSame([20, 20], [$this->timesRun('set'), $this->timesRun('evalsha')], 'a cycle is two requests');
+    }
+
+    public function testALoginOrAnAddressThatChangesOnTheLiveConnectionIsFollowed(): void
+    {
+        $server = new Server(['--requirepass', 'secret']);
+        Cache::lock('a', 60)->get();
+        $client = $this->app['redis']->connection()->client();
+        $client->connect('127.0.0.1', $server->port);
+        $client->auth('secret');
+        self::assertSame([true, false], [Cache::lock('a', 60)->get(), Cache::store('stock')->lock('a', 60)->get()]);
+    }
+
+    public function testAConnectionThatHasFailedIsAnOutageAndNotAGuessAtItsDatabase(): void
+    {
+        $server = new Server();
+        $this->boot(['database.redis.default.port' => $server->port]);
+        $connection = $this->app['redis']->connection();
+        $connection->select(3);
+        $server = null;
+        self::assertThrows(\RedisException::class, '', fn () => $connection->client()->ping());
+        self::assertThrows(UnavailableException::class, '[default]', fn () => Cache::lock('a', 60)->get());
+    }
+
+    public function testPredisIsAskedForItsDatabaseOnlyAfterItWasUsed(): void
+    {
+        Apps::load('Predis');
+        $this->boot(['database.redis.client' => 'predis']);
+        $this->redis->rawCommand('CONFIG', 'RESETSTAT');
+        foreach ([[null, 0], [3, 1], [4, 2]] as [$database, $asked]) {
+            $database && $this->app['redis']->connection()->select($database);
+            self::assertSame([true, false], [Cache::lock('a', 60)->get(), Cache::lock('a', 60)->get()]);
+            self::assertSame($asked, $this->timesRun('client'));
+        }
+    }
+
+    public function testACacheManagerThatReplacesLaravelsHasTheDriverAndGivesItsPrefix(): void
+    {
+        $manager = fn () => new class ($this->app) extends CacheManager {
+            protected function getPrefix(array $config): string
+            {
+                return 'tenant';
+            }
+        };
+        $ways = [
+            fn () => $this->app->extend('cache', $manager),
+            fn () => [$this->app['cache'], $this->app->extend('cache', $manager)],
+            fn () => $this->app->instance('cache', $manager()),
+            fn () => [$this->app['cache'], $this->app->singleton('cache', $manager)],
+        ];
+        foreach ($ways as $name => $replace) {
+            $this->boot();
+            $replace();
+            self::assertTrue(Cache::lock($name, 60)->get());
+            self::assertCount(1, $this->redis->keys("shop:tenant*$name"));
+        }
+        $this->app->bind('globalCache', fn ($app) => new CacheManager($app));
+        self::assertTrue($this->app['globalCache']->lock('a', 60)->get());
+    }
+
+    public function testAMockOfTheCacheManagerIsNotCalled(): void
+    {
+        $mock = $this->createMock(CacheManager::class);
+        $mock->expects(self::never())->method('extend');
+        Cache::swap($mock);
+    }
+
+    public function testTheContainersClientHasTheStoresKeysOfTheMoment(): void
+    {
+        $this->app['redis']->connection()->select(3);
+        $this->app['redis']->connection()->client()->setOption(\Redis::OPT_PREFIX, 'a &tenant:');
+        $withUrl = ['cache.stores.redis.lock_url' => "{$this->server->url}?prefix=shop%3A"];
+        foreach ([null, $withUrl, ['cache.default' => 'stock']] as $name => $settings) {
+            $settings && $this->boot($settings);
+            self::assertNotNull($this->app[ClientInterface::class]->acquire("$name", 60));
+            self::assertFalse(Cache::store('stock')->lock("$name", 60)->get());
+        }
+        $this->boot(['cache.stores.redis.driver' => 'redis']);
+        self::assertThrows(\InvalidArgumentException::class, "driver 'redlock'", fn () => $this->app[Client::class]);
+    }
+
+    public function testFlushingLocksFreesThemOrRefuses(): void
+    {
+        if (method_exists(RedisStore::class, 'flushLocks')) {
+            Cache::lock('a')->get();
+            self::assertSame([true, true], [Cache::flushLocks(), Cache::lock('a')->get()]);
+        }
+        $this->boot(['cache.stores.redis.lock_url' => $this->server->url]);
+        self::assertThrows(\RuntimeException::class, 'lock_url', fn () => Cache::flushLocks());
+    }
+
+    public function testWithoutFfiOnlyALockFails(): void
+    {
+        $code = '$app = Redlock\Tests\Support\Laravel::app($url);
+            $app["cache"]->put("a", "cached ", 60);
+            dispatch(new Redlock\Tests\Support\Job(\'echo Cache::get("a");\'));
+            Redlock\Tests\Support\Laravel::work($app);
+            $lock = $app["cache"]->lock("a");
+            try { $lock->get(); } catch (Redlock\SetupException) { echo "refused"; }';
+        self::assertSame('cached refused', $this->php(['-d', 'ffi.enable=0', '-r', self::program($code)])->output());
+    }
+
     public function testAClusterIsCarriedOver(): void
     {
         $node = new Server(['--cluster-enabled', 'yes', '--cluster-port', (string) Server::freePort()]);
@@ -40,6 +168,8 @@ final class LaravelConnectionTest extends LaravelTestCase
         self::eventually(fn () => str_contains($node->redis->rawCommand('CLUSTER', 'INFO'), 'cluster_state:ok'));
         $nodes = [['host' => '127.0.0.1', 'port' => $node->port, 'database' => 0]];
         $this->assertSameKey(null, ['database.redis.clusters.default' => $nodes]);
+        Apps::load('Predis');
+        $this->assertSameKey(null, ['database.redis.clusters.default' => $nodes, 'database.redis.client' => 'predis']);
     }
 
     public function testAStoreThatIsGivenAnotherConnectionLocksThereAndReleasesWhereItTook(): void
@@ -64,9 +194,9 @@ final class LaravelConnectionTest extends LaravelTestCase
     }
 
     /**
-     * @testWith [{"database.redis.options.serializer": 1}, "serializer"]
-     *           [{"database.redis.default.compression": 1}, "compression"]
-     *           [{"database.redis.options.replication": "sentinel"}, "replication"]
+     * @testWith [{"cache.stores.redis.renewed_ttl": "1m"}, "renewed_ttl"]
+     *           [{"cache.stores.redis.renewed_ttl": -1}, "renewed_ttl"]
+     *           [{"database.redis.client": "predis", "database.redis.default": ["tcp://a", "tcp://b"]}, "sharded"]
      *           [{"database.redis.client": "relay"}, "client relay"]
      *           [{"database.redis.default.scheme": "udp"}, "scheme"]
      *           [{"database.redis.default": {"scheme": "tls", "context": {"passphrase": "hunter2"}}}, "passphrase"]
@@ -76,8 +206,9 @@ final class LaravelConnectionTest extends LaravelTestCase
      */
     public function testASettingThatCannotBeCarriedOverIsRefusedByName(array $settings, string $name): void
     {
+        Apps::load('Predis');
         $this->boot($settings);
-        $thrown = self::assertThrows(\InvalidArgumentException::class, $name, fn () => Cache::store());
+        $thrown = self::assertThrows(\InvalidArgumentException::class, $name, fn () => Cache::lock('a')->get());
         self::assertStringNotContainsString('hunter2', $thrown->getMessage());
     }
 
@@ -93,8 +224,11 @@ final class LaravelConnectionTest extends LaravelTestCase
     private function assertSameKey(?array $connection, array $settings = []): void
     {
         $this->boot(['database.redis.default' => $connection] + $settings);
-        [$ours, $stock] = [Cache::lock('a', 60), Cache::store('stock')->lock('a', 60)];
-        self::assertSame([true, false, true], [$ours->get(), $stock->get(), $ours->release()]);
+        // Ours goes first, while only the configuration can tell it anything.
+        $ours = Cache::lock('a', 60);
+        self::assertTrue($ours->get());
+        $stock = Cache::store('stock')->lock('a', 60);
+        self::assertSame([false, true], [$stock->get(), $ours->release()]);
         self::assertSame([true, false, true], [$stock->get(), $ours->get(), $stock->release()]);
     }
 }

@@ -7,6 +7,7 @@ namespace Redlock\Tests;
 use Illuminate\Console\Scheduling\{CacheEventMutex, Event};
 use Illuminate\Queue\Middleware\WithoutOverlapping;
 use Illuminate\Support\Facades\Cache;
+use Redlock\LostException;
 use Redlock\Tests\Support\{Job, LaravelTestCase, UniqueJob};
 
 final class LaravelJobsTest extends LaravelTestCase
@@ -39,6 +40,17 @@ final class LaravelJobsTest extends LaravelTestCase
         }
         $first->proceed();
         self::assertSame(['idle', []], [$first->line(), $this->redis->keys('*overlap*')]);
+    }
+
+    public function testAJobThatOutlastsTheRenewalOfWithoutOverlappingFails(): void
+    {
+        $this->boot(['cache.stores.redis.renewed_ttl' => 0.5]);
+        $job = function (): void {
+            $this->redis->rawCommand('CLIENT', 'PAUSE', '600');
+            self::eventually(fn () => $this->redis->keys('*overlap*') === []);
+        };
+        $middleware = new WithoutOverlapping('a');
+        self::assertThrows(LostException::class, 'overlap', fn () => $middleware->handle(new Job(), $job));
     }
 
     public function testAJobThatTimesOutFreesItsLockBeforeItIsKilled(): void

@@ -6,7 +6,7 @@ namespace Redlock\Tests;
 
 use Illuminate\Contracts\Cache\LockTimeoutException;
 use Illuminate\Support\Facades\Cache;
-use Redlock\{Client, InvalidException};
+use Redlock\{Client, InvalidException, LostException};
 use Redlock\Tests\Support\{LaravelTestCase, Manual};
 
 final class LaravelLockTest extends LaravelTestCase
@@ -106,6 +106,80 @@ final class LaravelLockTest extends LaravelTestCase
         self::assertSame([true, true], [$first->get(), $second->release()]);
         self::assertSame([true, true], [$second->get(), $first->release()]);
         self::assertSame(0, $this->redis->dbSize());
+    }
+
+    public function testTheManualsLockIsRenewedFencedAndLabelled(): void
+    {
+        $ship = function (int $fence): void {
+            self::assertGreaterThan(0, $fence);
+            self::assertSame('nightly import', $this->client->inspect(self::key('import'))->holders[0]->label);
+        };
+        $changes = ['Cache::' => Cache::class . '::', 'ship(' => '$ship(', 'use ($lock' => 'use ($ship, $lock'];
+        eval(strtr(Manual::blocks('laravel.md', 'php')[2], $changes));
+        self::assertSame([2, 0], [self::getCount(), $this->redis->exists(self::key('import'))]);
+    }
+
+    public function testALockThatAsksForRenewalHasItUntilItsJobEndsAndThenLastsItsTtl(): void
+    {
+        $lock = Cache::lock('a', 1.5)->withRenewal();
+        self::assertThrows(LostException::class, 'acquire or restore it first', $lock->assertHeld(...));
+        $lock->get();
+        $restored = Cache::restoreLock('a', $lock->owner());
+        usleep(1_600_000);
+        self::assertSame($lock->held()->token(), $restored->held()->token());
+        Client::releaseAll();
+        $this->awaitExpiry(self::key('a'));
+        self::assertThrows(LostException::class, '', $lock->assertHeld(...));
+    }
+
+    public function testACallbackThatOutlastsItsRenewalEndsInAnExceptionUnlessItThrewItsOwn(): void
+    {
+        $this->boot(['cache.stores.redis.renewed_ttl' => '0.5']);
+        $outage = function (): void {
+            $this->redis->rawCommand('CLIENT', 'PAUSE', '600');
+            $this->awaitExpiry(self::key('a'));
+        };
+        self::assertThrows(LostException::class, '', fn () => Cache::lock('a')->get($outage));
+        $throwing = fn () => Cache::lock('a')->block(30, fn () => throw new \DomainException('work' . $outage()));
+        self::assertThrows(\DomainException::class, 'work', $throwing);
+        self::assertNull(Cache::lock('a', 0.5)->block(30, $outage), 'a ttl of its own ends in silence, as before');
+    }
+
+    /**
+     * @testWith [600, 600000]
+     *           [null, 30000]
+     *           [false, 31622400000]
+     *           ["0", 31622400000]
+     */
+    public function testTheStoreChoosesTheRenewedTtlOrNoRenewal(mixed $option, int $ttl): void
+    {
+        $this->boot(['cache.stores.redis.renewed_ttl' => $option]);
+        Cache::lock('a')->get(fn () => $this->assertTtl($ttl, self::key('a')));
+    }
+
+    public function testUnderARestartGuardALockThatMustLastLongerIsRefusedAndNotShortened(): void
+    {
+        $this->boot(['cache.stores.redis.lock_url' => "{$this->guardedUrl()}&prefix=shop:"]);
+        self::assertSame([1, 2], [Cache::lock('a', 4)->get(fn () => 1), Cache::lock('a')->get(fn () => 2)]);
+        self::assertThrows(InvalidException::class, 'raise restart_guard', Cache::lock('a', 5)->get(...));
+        self::assertThrows(InvalidException::class, 'uniqueFor', Cache::lock('a')->get(...));
+        self::assertSame([], $this->redis->keys('*'));
+    }
+
+    public function testAHolderWhoseRenewalFailedDoesNotFreeTheNextHolderOfTheSameObject(): void
+    {
+        $this->boot(['cache.stores.redis.renewed_ttl' => 1.5]);
+        $lock = Cache::lock('a');
+        $enter = fn () => new \Fiber(fn () => $lock->get(fn () => \Fiber::suspend()));
+        ($first = $enter())->start();
+        $held = $lock->held();
+        $this->redis->del(self::key('a'));
+        self::eventually(fn () => !$held->isHeld());
+        ($second = $enter())->start();
+        self::assertThrows(LostException::class, '', $first->resume(...));
+        self::assertTrue($lock->isLocked());
+        $second->resume();
+        self::assertFalse($lock->isLocked());
     }
 
     public function testATimeWithAUnitIsRefused(): void

@@ -76,6 +76,16 @@ final class LockHelperTest extends Yii2TestCase
         self::assertSame([], $this->redis->info('keyspace'));
     }
 
+    public function testTenantsWithOneKeyAndTokenDoNotUnlockEachOther(): void
+    {
+        foreach ([3, 4] as $tenant) {
+            $this->helper->select($tenant);
+            self::assertTrue($this->helper->setLock('k', 1));
+        }
+        $this->helper->select(3);
+        self::assertSame([true, ['db4']], [$this->helper->unLock('k', 1), array_keys($this->redis->info('keyspace'))]);
+    }
+
     public function testABadSettingIsRefusedWhenTheHelperIsMade(): void
     {
         $settings = ['tmeout' => ['url' => 'host?tmeout=1s'], 'scheme' => ['redis' => ['scheme' => 'udp']]];

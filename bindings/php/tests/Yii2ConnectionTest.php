@@ -54,6 +54,30 @@ final class Yii2ConnectionTest extends Yii2TestCase
         self::assertStringEndsWith('timeout=50ms', ConnectionUrl::of(new Connection($config['redis'])));
     }
 
+    public function testTheConnectionIsAskedForItsDatabaseOnlyAfterItWasUsed(): void
+    {
+        [$mutex, $helper] = [new Mutex(), new LockHelper()];
+        $this->redis->rawCommand('CONFIG', 'RESETSTAT');
+        foreach ([[null, 0], [3, 1], [4, 2]] as [$database, $asked]) {
+            $database && \Yii::$app->redis->select($database);
+            foreach (["$database-a", "$database-b"] as $name) {
+                self::assertSame([true, true], [$mutex->acquire($name), $helper->setLock($name, 't')]);
+            }
+            self::assertSame($asked, $this->timesRun('client'));
+            self::assertStringStartsWith('keys=6,', $this->redis->info('keyspace')['db' . (int) $database]);
+        }
+    }
+
+    public function testAServerThatWillNotTellTheDatabaseLeavesTheConfiguredOne(): void
+    {
+        $server = new Server();
+        $server->redis->rawCommand('ACL', 'SETUSER', 'default', '-client');
+        $mutex = new Mutex(['redis' => ['hostname' => '127.0.0.1', 'port' => $server->port, 'database' => 2]]);
+        $mutex->redis->open();
+        self::assertSame([true, ['db2']], [$mutex->acquire('a'), array_keys($server->redis->info('keyspace'))]);
+        $mutex->release('a');
+    }
+
     public function testAUrlNeedsNoRedisComponent(): void
     {
         \Yii::$app->clear('redis');

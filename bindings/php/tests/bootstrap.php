@@ -16,6 +16,9 @@ spl_autoload_register(static function (string $class): void {
         'yii\\redis\\' => getenv('YII2_REDIS_PATH') . '/src',
         'Revolt\\' => getenv('REVOLT_PATH') . '/src',
         'Yiisoft\\Mutex\\' => getenv('YII3_MUTEX_PATH') . '/src',
+        'Yiisoft\\Mutex\\Redis\\' => getenv('YII3_REDIS_PATH') . '/src',
+        'Yiisoft\\Security\\' => getenv('YII3_REDIS_PATH') . '/../security/src',
+        'Yiisoft\\Strings\\' => getenv('YII3_REDIS_PATH') . '/../strings/src',
     ];
     foreach ($folders as $prefix => $folder) {
         $file = "$folder/" . strtr(substr($class, strlen($prefix)), '\\', '/') . '.php';

@@ -43,6 +43,11 @@ final class Coroutine
         $this->id = self::$made++;
     }
 
+    public function isMain(): bool
+    {
+        return $this === self::$main;
+    }
+
     public static function current(): self
     {
         // Swoole warns while it destroys a context. Its destructors then count as the main program's.

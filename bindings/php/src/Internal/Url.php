@@ -13,6 +13,8 @@ use Closure;
  */
 final class Url
 {
+    private const LONGEST_TIMEOUT = 366 * 86400;
+
     private const TLS_OPTIONS = [
         'cafile' => 'tls_ca',
         'local_cert' => 'tls_cert',
@@ -44,7 +46,7 @@ final class Url
     /** The longer of two timeouts in seconds, as an option. */
     public static function timeout(float $connecting, float $reading): string
     {
-        $timeout = max($connecting, $reading);
+        $timeout = min(max($connecting, $reading), self::LONGEST_TIMEOUT);
         return $timeout > 0 ? (int) ceil($timeout * 1000) . 'ms' : '';
     }
 
@@ -103,5 +105,12 @@ final class Url
         }
         [$rest] = self::take($url, 'mixed');
         return "$rest&mixed=true";
+    }
+
+    /** With $prefix after any that the URL has. */
+    public static function prefixed(#[\SensitiveParameter] string $url, string $prefix): string
+    {
+        [$rest, $own] = self::take($url, 'prefix');
+        return "$rest&prefix=" . (string) $own . rawurlencode($prefix);
     }
 }

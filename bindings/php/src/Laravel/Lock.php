@@ -7,50 +7,114 @@ namespace Redlock\Laravel;
 use Illuminate\Contracts\Cache\LockTimeoutException;
 use Redlock\Client;
 use Redlock\Internal\Millis;
+use Redlock\Internal\RenewedTtl;
+use Redlock\InvalidException;
 use Redlock\Kind;
 use Redlock\Lock as Held;
 use Redlock\LostException;
+use Redlock\UnavailableException;
+
+use function is_callable;
 
 /**
  * What Cache::lock() gives: the owner, at Laravel's key.
  *
  * A hold is *scoped* if it is known to end with its job or request. Any other
- * is detached at once, since Laravel's locks outlive the process that took them.
- *
- * @internal
+ * is detached, since Laravel's locks outlive the process that took them.
  */
 final class Lock extends \Illuminate\Cache\Lock
 {
-    /** What stands for a ttl of 0 in a scoped hold, which is renewed. */
-    private const RENEWED_TTL = 30.0;
-    /** The same in any other: the longest there is. */
+    /** What stands for a ttl of 0 in a hold that is not renewed. */
     private const LONGEST_TTL = 366 * 86400.0;
 
-    private ?Held $held = null;
-    private bool $renews = false;
+    /**
+     * Null until it is given or asked for. Until then the library draws each hold's
+     * token, which lets it take the lock with a plain SET and hand it to a waiter.
+     */
+    private ?string $identity;
+    private bool $borrowsToken = false;
 
-    /** @param bool $scoped Whether get() and block() give a scoped hold even without a callback. */
+    private bool $wantsRenewal = false;
+    private bool $wantsFence = false;
+    private ?string $label = null;
+
+    private ?Held $held = null;
+    /** The client of $held, if that is renewed. */
+    private ?Client $renewer = null;
+
+    /**
+     * @internal
+     * @param bool $scoped Whether get() and block() give a scoped hold even without a callback.
+     */
     public function __construct(
-        private readonly Client $client,
+        private readonly LockConnection $connection,
+        private readonly StoreOptions $options,
         string $name,
         private readonly float $ttl,
-        #[\SensitiveParameter] string $owner,
+        #[\SensitiveParameter] ?string $owner,
         private bool $scoped,
     ) {
-        parent::__construct($name, (int) $ttl, $owner);
+        // The parent's constructor would draw an owner.
+        $this->name = $name;
+        $this->identity = $owner;
+    }
+
+    /** Renews the lock in the background, until it is released or its job or request ends. */
+    public function withRenewal(): self
+    {
+        $this->wantsRenewal = true;
+        return $this;
+    }
+
+    /** Gives the lock a fence, which held() has. */
+    public function withFence(): self
+    {
+        $this->wantsFence = true;
+        return $this;
+    }
+
+    /** Up to 256 bytes that inspection and events show. */
+    public function withLabel(string $label): self
+    {
+        $this->label = $label;
+        return $this;
+    }
+
+    /**
+     * The library's own lock behind this one. It asks Redis only for a lock that was restored.
+     *
+     * @throws LostException If the owner does not hold it.
+     * @throws UnavailableException
+     */
+    public function held(): Held
+    {
+        $held = $this->held;
+        if ($held === null) {
+            $held = $this->adopt($this->identity);
+            [$this->held, $this->renewer] = [$held, null];
+        }
+        $held->assertHeld();
+        return $held;
+    }
+
+    /** @throws LostException|UnavailableException As held() does. */
+    public function assertHeld(): void
+    {
+        $this->held();
     }
 
     /** The scheduler calls this for locks that another process releases. */
     public function acquire(): bool
     {
-        return $this->take(0.0, false);
+        return $this->take(0.0, false) !== null;
     }
 
     /** @param ?callable $callback */
     public function get($callback = null): mixed
     {
         $scoped = $this->scoped || is_callable($callback);
-        return $this->take(0.0, $scoped) ? $this->run($callback) : false;
+        $held = $this->take(0.0, $scoped);
+        return $held === null ? false : $this->run($held, $callback);
     }
 
     /**
@@ -61,83 +125,167 @@ final class Lock extends \Illuminate\Cache\Lock
     {
         $wait = max(Millis::seconds('wait', $seconds), 0.0);
         $scoped = $this->scoped || is_callable($callback);
-        return $this->take($wait, $scoped) ? $this->run($callback) : throw new LockTimeoutException();
+        $held = $this->take($wait, $scoped) ?? throw new LockTimeoutException();
+        return $this->run($held, $callback);
     }
 
     /** @param int|float|numeric-string|null $seconds */
     public function refresh($seconds = null): bool
     {
         $ttl = $seconds === null ? $this->ttl : Millis::seconds('ttl', $seconds);
-        $renewed = $this->renews ? $this->held : null;
-        return $this->with(static fn (Held $lock) => $lock->extend(self::ttl($ttl, $lock === $renewed)));
+        [$own, $renewer] = [$this->held, $this->renewer];
+        return $this->with(function (Held $lock) use ($ttl, $own, $renewer): void {
+            $renewer = $lock === $own ? $renewer : null;
+            $this->lasting($ttl, $renewer, $lock->extend(...));
+        });
     }
 
+    /** @throws LostException If the lock was renewed, and that failed. */
     public function release(): bool
     {
-        return $this->with(static fn (Held $lock) => $lock->release());
+        $own = $this->held;
+        try {
+            if ($own !== null && $this->renewer !== null && !$own->isHeld()) {
+                // Laravel's callers ignore false, and its own lock might have lasted.
+                $this->held = null;
+                $own->release();
+                return false;
+            }
+            $released = $this->with(static fn (Held $lock) => $lock->release());
+        } catch (UnavailableException $outage) {
+            // The library goes on trying, which must not free a later hold that has this one's token.
+            $this->identity = $this->borrowsToken && $own !== null ? null : $this->identity;
+            throw $outage;
+        }
+        // Another coroutine may have acquired through this object meanwhile.
+        $this->held = $this->held === $own ? null : $this->held;
+        return $released;
     }
 
     public function forceRelease(): void
     {
-        $this->client->forceRelease($this->name, foreign: true);
-        $this->held?->detach();
-        $this->held = null;
+        [$own, $this->held] = [$this->held, null];
+        try {
+            if ($own !== null && $own->isHeld()) {
+                $own->release();
+                return;
+            }
+        } catch (LostException) {
+            // Someone else has it, then.
+        }
+        $place = $this->connection->place();
+        $place->client->forceRelease($place->prefix . $this->name, foreign: true);
     }
 
     /** Whoever asks for the owner means to pass the lock on. */
     public function owner(): string
     {
         if ($this->scoped) {
-            if ($this->renews) {
-                $this->with(static fn (Held $lock) => $lock->extend(self::LONGEST_TTL));
+            if ($this->wantsRenewal) {
+                $this->held?->detachAtEnd();
+            } else {
+                if ($this->held !== null && $this->renewer !== null) {
+                    $this->with(fn (Held $lock) => $this->lasting($this->ttl, null, $lock->extend(...)));
+                }
+                $this->held?->detach();
+                $this->renewer = null;
             }
-            $this->held?->detach();
-            $this->scoped = $this->renews = false;
+            $this->scoped = false;
         }
-        return $this->owner;
+        return $this->identify();
     }
 
     public function isOwnedBy(#[\SensitiveParameter] mixed $owner): bool
     {
-        $lock = $owner === $this->owner ? $this : new self($this->client, $this->name, 0.0, (string) $owner, false);
-        return $lock->owner !== '' && $lock->with(static fn (Held $lock) => $lock->check());
+        if ($owner === null) {
+            return !$this->isLocked();
+        }
+        $owner = (string) $owner;
+        try {
+            return $owner === $this->identity ? $this->isOwnedByCurrentProcess() : $this->adopt($owner)->isHeld();
+        } catch (LostException) {
+            return false;
+        }
+    }
+
+    public function isOwnedByCurrentProcess(): bool
+    {
+        $own = $this->held;
+        // An adoption has just asked Redis.
+        return $this->with(static fn (Held $lock) => $lock === $own ? $lock->check() : null);
     }
 
     public function isLocked(): bool
     {
-        return $this->client->inspect($this->name)->kind !== Kind::Free;
+        $place = $this->connection->place();
+        return $place->client->inspect($place->prefix . $this->name)->kind !== Kind::Free;
+    }
+
+    public function getConnectionName(): string
+    {
+        return $this->connection->name;
     }
 
     /** The library tells nobody another holder's token. */
     protected function getCurrentOwner(): string
     {
-        return $this->isOwnedBy($this->owner) ? $this->owner : '';
+        return $this->isOwnedByCurrentProcess() ? $this->identify() : '';
     }
 
-    private function take(float $wait, bool $scoped): bool
+    private function identify(): string
     {
-        $renews = $scoped && $this->ttl <= 0;
-        $ttl = self::ttl($this->ttl, $renews);
-        $lock = $this->client->acquire($this->name, $ttl, $wait, $renews, token: $this->owner);
-        if ($lock === null) {
-            return false;
+        if ($this->identity === null) {
+            $random = random_bytes(16);
+            $this->borrowsToken = $this->held !== null;
+            $this->identity = $this->held?->token() ?? bin2hex($random);
         }
-        if (!$scoped) {
-            $lock->detach();
-        }
-        [$this->held, $this->renews] = [$lock, $renews];
-        return true;
+        return $this->identity;
     }
 
-    private function run(mixed $callback): mixed
+    private function take(float $wait, bool $scoped): ?Held
+    {
+        $place = $this->connection->place();
+        [$client, $name] = [$place->client, $place->prefix . $this->name];
+        $token = $this->identity === null && $place->packer === null ? null : $place->token($this->identify());
+        $renews = $this->wantsRenewal || ($scoped && $this->ttl <= 0 && $this->options->renews);
+        $renewer = $renews ? $client : null;
+        [$fence, $label] = [$this->wantsFence, $this->label];
+        // The client is quickest when it is passed no option at all.
+        $acquire = static fn (float $ttl): ?Held => $renews || $fence || $token !== null || $label !== null
+            ? $client->acquire($name, $ttl, $wait, $renews, fence: $fence, token: $token, label: $label)
+            : $client->acquire($name, $ttl, $wait);
+        $lock = $this->lasting($this->ttl, $renewer, $acquire);
+        if ($lock !== null) {
+            if (!$scoped) {
+                $renews ? $lock->detachAtEnd() : $lock->detach();
+            }
+            [$this->held, $this->renewer] = [$lock, $renewer];
+        }
+        return $lock;
+    }
+
+    private function run(Held $held, mixed $callback): mixed
     {
         if (!is_callable($callback)) {
             return true;
         }
+        [$renewed, $failed] = [$this->renewer !== null, true];
         try {
-            return $callback();
+            $result = $callback();
+            $failed = false;
+            return $result;
         } finally {
-            $this->release();
+            try {
+                // If this hold was lost, a later one through this object is another coroutine's.
+                if ($renewed && $this->held !== $held) {
+                    $held->release();
+                }
+                $this->release();
+            } catch (LostException $loss) {
+                if (!$failed) {
+                    throw $loss;
+                }
+            }
         }
     }
 
@@ -148,21 +296,61 @@ final class Lock extends \Illuminate\Cache\Lock
      */
     private function with(callable $action): bool
     {
-        $own = $this->held !== null && $this->held->isHeld() ? $this->held : null;
+        $own = $this->held;
         try {
-            $lock = $own ?? $this->client->visit($this->name, $this->owner);
-            if ($own === null) {
-                $lock->detach();
+            if ($own !== null && $own->isHeld()) {
+                $action($own);
+                return true;
             }
-            $action($lock);
+        } catch (LostException) {
+            // The owner may have taken it again elsewhere.
+        }
+        $owner = $this->identity ?? $own?->token();
+        try {
+            $action($this->adopt($owner));
             return true;
         } catch (LostException) {
-            return $own !== null && $this->with($action);
+            return false;
         }
     }
 
-    private static function ttl(float $seconds, bool $renews): float
+    /** @throws LostException|UnavailableException */
+    private function adopt(#[\SensitiveParameter] ?string $owner): Held
     {
-        return $seconds > 0 ? $seconds : ($renews ? self::RENEWED_TTL : self::LONGEST_TTL);
+        if ($owner === null || $owner === '') {
+            throw new LostException("the lock \"$this->name\" is not held; acquire or restore it first");
+        }
+        $place = $this->connection->place();
+        $lock = $place->client->visit($place->prefix . $this->name, $place->token($owner));
+        $lock->detach();
+        return $lock;
+    }
+
+    /**
+     * Makes a request with the ttl that stands for $seconds, where 0 is Laravel's "for ever".
+     *
+     * @template T
+     * @param ?Client $renewer The client of a hold that is renewed.
+     * @param callable(float): T $request
+     * @return T
+     */
+    private function lasting(float $seconds, ?Client $renewer, callable $request): mixed
+    {
+        if (!($seconds <= 0)) {
+            return $request($seconds);
+        }
+        if ($renewer !== null) {
+            $ttl = $this->options->renewedTtl ?? RenewedTtl::of($renewer, StoreOptions::USUAL_TTL);
+            return $request($ttl);
+        }
+        try {
+            return $request(self::LONGEST_TTL);
+        } catch (InvalidException $problem) {
+            throw new InvalidException(
+                "{$problem->getMessage()} (a Laravel lock that has no seconds and is not renewed asks for 366 days;"
+                    . ' give it seconds, as with `uniqueFor`, or a callback)',
+                previous: $problem,
+            );
+        }
     }
 }

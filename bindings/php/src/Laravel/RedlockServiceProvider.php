@@ -4,8 +4,9 @@ declare(strict_types=1);
 
 namespace Redlock\Laravel;
 
-use Illuminate\Cache\CacheManager;
-use Illuminate\Contracts\Cache\Repository;
+use Illuminate\Console\Events\ScheduledTaskFailed;
+use Illuminate\Console\Events\ScheduledTaskFinished;
+use Illuminate\Console\Scheduling\CacheEventMutex;
 use Illuminate\Contracts\Events\Dispatcher;
 use Illuminate\Contracts\Foundation\Application;
 use Illuminate\Queue\Events\JobExceptionOccurred;
@@ -13,6 +14,9 @@ use Illuminate\Queue\Events\JobProcessed;
 use Illuminate\Queue\Events\JobProcessing;
 use Illuminate\Queue\Jobs\SyncJob;
 use Illuminate\Support\ServiceProvider;
+use Redlock\Client;
+use Redlock\ClientInterface;
+use Redlock\Internal\Coroutine;
 use Redlock\Scope;
 
 /** Adds the cache driver `redlock`, and does after each job of a worker what the end of a request does. */
@@ -29,27 +33,30 @@ final class RedlockServiceProvider extends ServiceProvider
         'Laravel\Octane\Events\TickTerminated',
         'Laravel\Octane\Events\WorkerErrorOccurred',
     ];
+    private const TASK_ENDS = [ScheduledTaskFinished::class, ScheduledTaskFailed::class];
     /** A job that times out is killed next. Laravel 8 has no such event. */
     private const JOB_ENDS = [JobProcessed::class, JobExceptionOccurred::class, 'Illuminate\Queue\Events\JobTimedOut'];
-    private const OCTANE = 0;
 
     /** @var array<int, Scope> Of each job under way. Earlier locks belong to whoever runs the worker. */
     private array $scopes = [];
 
     public function register(): void
     {
-        $this->callAfterResolving('cache', function (CacheManager $cache): void {
-            $cache->extend('redlock', function (Application $app, array $config): Repository {
-                /** @var array<string, mixed> $config */
-                return (new Driver($app))->make($config);
-            });
-        });
+        Driver::register($this->app);
+        // Neither is shared, so each has the prefixes and the database of the moment.
+        $this->app->bindIf(Client::class, Driver::client(...));
+        $this->app->bindIf(ClientInterface::class, static fn (Application $app): mixed => $app->make(Client::class));
+        $this->app->bindIf(CacheEventMutex::class, ScheduleMutex::class);
     }
 
     public function boot(Dispatcher $events): void
     {
-        $events->listen(self::OCTANE_BEGINS, fn () => $this->begin(self::OCTANE));
-        $events->listen(self::OCTANE_ENDS, fn () => $this->end(self::OCTANE));
+        if (getenv(ScheduleMutex::VARIABLE) !== false) {
+            $this->app->booted(static fn (Application $app) => ScheduleMutex::join($app));
+        }
+        $events->listen(self::TASK_ENDS, static fn () => ScheduleMutex::withdraw());
+        $events->listen(self::OCTANE_BEGINS, fn () => $this->begin(self::octane()));
+        $events->listen(self::OCTANE_ENDS, fn () => $this->end(self::octane()));
         $events->listen(JobProcessing::class, function (JobProcessing $event): void {
             // Such a job is a part of the request that dispatches it.
             if (!$event->job instanceof SyncJob) {
@@ -62,6 +69,12 @@ final class RedlockServiceProvider extends ServiceProvider
             $job = spl_object_id($event->job);
             $this->end($job);
         });
+    }
+
+    /** Octane's events have no job, so the coroutine stands for one. No object's id is this low. */
+    private static function octane(): int
+    {
+        return -Coroutine::current()->id;
     }
 
     private function begin(int $job): void

@@ -5,14 +5,13 @@ declare(strict_types=1);
 namespace Redlock\Laravel;
 
 use Illuminate\Cache\RedisStore;
-use InvalidArgumentException;
 use Redlock\Client;
 use Redlock\Internal\Millis;
 use Redlock\Internal\Url;
-use Redlock\InvalidException;
+use RuntimeException;
 
 /**
- * Laravel's Redis cache, with our locks.
+ * Laravel's Redis cache, with our locks. It needs the library only once a lock is used.
  *
  * @internal
  */
@@ -23,21 +22,17 @@ final class Store extends RedisStore
     /** Those of ShouldBeUnique, which are taken when a job is dispatched. */
     private const OUTLIVES_THE_JOB = 'laravel_unique_job:';
 
-    /** @var array<string, Client> By the name of the Redis connection. */
-    private array $clients = [];
+    /** @var array<string, LockConnection> By the name of the Redis connection. */
+    private array $followed = [];
 
-    /** @throws InvalidArgumentException */
-    public function __construct(
-        RedisStore $stock,
-        #[\SensitiveParameter] private readonly ?string $url,
-        private readonly bool $mixed,
-        private readonly bool $releaseForgotten,
-    ) {
+    public function __construct(RedisStore $stock, public readonly StoreOptions $options)
+    {
         // Each release of Laravel gives its store other settings.
         foreach (get_object_vars($stock) as $name => $value) {
-            $this->{(string) $name} = $value;
+            if (property_exists(RedisStore::class, (string) $name)) {
+                $this->{(string) $name} = $value;
+            }
         }
-        $this->client();
     }
 
     /**
@@ -48,29 +43,39 @@ final class Store extends RedisStore
     public function lock($name, $seconds = 0, #[\SensitiveParameter] $owner = null): Lock
     {
         $name = (string) $name;
-        $scoped = str_starts_with($name, self::ENDS_WITH_THE_JOB)
-            || ($this->releaseForgotten && !str_starts_with($name, self::OUTLIVES_THE_JOB));
+        $scoped = $owner === null && (str_starts_with($name, self::ENDS_WITH_THE_JOB)
+            || ($this->options->releaseForgotten && !str_starts_with($name, self::OUTLIVES_THE_JOB)));
         $ttl = Millis::seconds('ttl', $seconds);
-        if ($owner !== null) {
-            return new Lock($this->client(), $this->prefix . $name, $ttl, (string) $owner, false);
-        }
-        // PHP can crash if a signal handler throws while Laravel 8 makes one.
-        $random = random_bytes(16);
-        $owner = bin2hex($random);
-        return new Lock($this->client(), $this->prefix . $name, $ttl, $owner, $scoped);
+        $owner = $owner === null ? null : (string) $owner;
+        return new Lock($this->followed(), $this->options, $this->prefix . $name, $ttl, $owner, $scoped);
     }
 
-    private function client(): Client
+    /** From Laravel 13, which empties the lock connection's database. */
+    public function flushLocks(): bool
     {
-        $name = ($this->lockConnection ?: $this->connection) ?: 'default';
-        try {
-            if (!isset($this->clients[$name])) {
-                $url = $this->url ?? ConnectionUrl::of($this->redis, $name);
-                $this->clients[$name] = new Client(Url::mixed($url, $this->mixed));
-            }
-            return $this->clients[$name];
-        } catch (InvalidException $problem) {
-            throw new InvalidArgumentException($problem->getMessage(), previous: $problem);
+        if ($this->options->url !== null) {
+            throw new RuntimeException(
+                "Redlock does not empty the database of a `lock_url`, which may hold other data; free each lock"
+                    . " with Cache::lock(\$name)->forceRelease(), or with the `redlock` command",
+            );
         }
+        // @mago-expect analysis:non-existent-method
+        return (bool) parent::flushLocks();
+    }
+
+    /** A client whose names are those of lock(), with the prefixes that apply now. */
+    public function client(): Client
+    {
+        $place = $this->followed()->place();
+        return new Client(Url::prefixed($place->client->url(), $place->prefix . $this->prefix));
+    }
+
+    private function followed(): LockConnection
+    {
+        /** @var array<string|\BackedEnum|null> $names */
+        $names = [$this->lockConnection, $this->connection];
+        $name = $names[0] ?? $names[1];
+        $name = (string) ($name instanceof \BackedEnum ? $name->value : $name) ?: 'default';
+        return $this->followed[$name] ??= new LockConnection($this->redis, $name, $this->options);
     }
 }

@@ -4,10 +4,13 @@ declare(strict_types=1);
 
 namespace Redlock\Yii2;
 
+use Redlock\Internal\LiveConnection;
 use Redlock\Internal\Url;
+use Redlock\UnavailableException;
 use yii\base\Component;
 use yii\base\Event;
 use yii\base\InvalidConfigException;
+use yii\db\Exception;
 use yii\di\Instance;
 use yii\redis\Connection;
 
@@ -37,8 +40,32 @@ final class ConnectionUrl
         return Instance::ensure(is_array($redis) ? $redis + ['class' => Connection::class] : $redis);
     }
 
-    /** @throws InvalidConfigException For a setting that cannot be carried over. */
-    public static function of(#[\SensitiveParameter] object $redis): string
+    /**
+     * The database that the connection has selected, if it is open and Redis tells.
+     *
+     * @throws Exception|UnavailableException
+     */
+    public static function selected(#[\SensitiveParameter] object $redis): ?int
+    {
+        if (!$redis instanceof Connection || !is_resource($socket = $redis->getSocket())) {
+            return null;
+        }
+        return LiveConnection::database($redis, $socket, static function () use ($redis): string {
+            try {
+                /** @var string */
+                return $redis->executeCommand('CLIENT', ['INFO']);
+            } catch (Exception $failure) {
+                // Yii has no other way to give an error reply.
+                return explode('Redis error: ', $failure->getMessage(), 2)[1] ?? throw $failure;
+            }
+        });
+    }
+
+    /**
+     * @param ?int $selected A database in place of the configured one.
+     * @throws InvalidConfigException For a setting that cannot be carried over.
+     */
+    public static function of(#[\SensitiveParameter] object $redis, ?int $selected = null): string
     {
         if (!$redis instanceof Connection) {
             throw self::refusal('class ' . $redis::class);
@@ -56,7 +83,8 @@ final class ConnectionUrl
             throw self::refusal('useSSL with unixSocket');
         }
 
-        $query = self::contextOptions($redis->contextOptions, $tls) + ['db' => (string) $redis->database];
+        $query = self::contextOptions($redis->contextOptions, $tls);
+        $query['db'] = (string) ($selected ?? $redis->database) ?: '';
         if ((string) $redis->password !== '') {
             $query += ['username' => (string) ($settings['username'] ?? ''), 'password' => (string) $redis->password];
         }

@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Redlock\Yii2;
 
 use Redlock\Client;
+use Redlock\Internal\LiveConnection;
 use Redlock\Internal\Url;
 use Redlock\InvalidException;
 use yii\base\InvalidConfigException;
@@ -21,9 +22,7 @@ trait Connects
     /** Leaves turns for hosts that still poll with SET NX. */
     public bool $mixed = false;
 
-    private ?Client $client = null;
-    /** @var list<mixed> What the client was made from. */
-    private array $settings = [];
+    private ?LiveConnection $live = null;
 
     /**
      * A queued job may refer to this object. Its copy has the settings, and holds no lock.
@@ -41,17 +40,21 @@ trait Connects
     /** The object that the property `redis` stands for. */
     abstract private function connection(): object;
 
-    /** For the settings as they are now, since any may have changed. */
-    private function client(): Client
+    /**
+     * For the settings as they are now, since any may have changed.
+     *
+     * @param bool $mayAsk Whether Redis may be asked which database the connection has selected.
+     */
+    private function client(bool $mayAsk = true): Client
     {
-        $redis = $this->url ?? $this->connection();
-        $settings = [$this->mixed, $redis, is_string($redis) ? [] : get_mangled_object_vars($redis)];
-        if ($this->client === null || $settings !== $this->settings) {
-            $url = is_string($redis) ? $redis : ConnectionUrl::of($redis);
-            $this->client = new Client(Url::mixed($url, $this->mixed));
-            $this->settings = $settings;
+        $live = $this->live ??= new LiveConnection();
+        [$redis, $mixed] = [$this->url ?? $this->connection(), $this->mixed];
+        if (is_string($redis)) {
+            return $live->client([$mixed, $redis], static fn (): string => Url::mixed($redis, $mixed));
         }
-        return $this->client;
+        $selected = $mayAsk ? ConnectionUrl::selected($redis) : null;
+        $url = static fn (): string => Url::mixed(ConnectionUrl::of($redis, $selected), $mixed);
+        return $live->client([$mixed, $redis, $selected, get_mangled_object_vars($redis)], $url);
     }
 
     /** @param callable(): mixed $check */

@@ -28,7 +28,7 @@ class LockHelper extends BaseObject implements StaticInstanceInterface
     /** @var object|array<string, mixed>|string The connection that gives the settings and takes other calls. */
     public object|array|string $redis = 'redis';
 
-    /** @var array<string, Client> Where the latest locks were taken, since the settings may change. */
+    /** @var array<string, array<string, Client>> Where each of the latest locks was taken, by a digest of the URL. */
     private array $places = [];
 
     /** @return void */
@@ -37,7 +37,7 @@ class LockHelper extends BaseObject implements StaticInstanceInterface
         parent::init();
         // instance() takes no settings, so they may be yet to come.
         if ($this->url !== null || $this->redis !== 'redis') {
-            self::checkSettings($this->client(...));
+            self::checkSettings(fn (): Client => $this->client(mayAsk: false));
         }
     }
 
@@ -68,8 +68,8 @@ class LockHelper extends BaseObject implements StaticInstanceInterface
         if ((string) $key === '') {
             return false;
         }
-        $client = $this->client();
         try {
+            $client = $this->client();
             $lock = $client->acquire((string) $key, Millis::seconds('ttl', $ttl), token: (string) $token);
         } catch (UnavailableException $outage) {
             throw new DbException($outage->getMessage(), previous: $outage);
@@ -81,7 +81,7 @@ class LockHelper extends BaseObject implements StaticInstanceInterface
         if (count($this->places) >= 2 * self::REMEMBERED) {
             $this->places = array_slice($this->places, self::REMEMBERED, preserve_keys: true);
         }
-        $this->places[md5("$key\0$token")] = $client;
+        $this->places[md5("$key\0$token")][self::placeOf($client)] = $client;
         return true;
     }
 
@@ -98,20 +98,16 @@ class LockHelper extends BaseObject implements StaticInstanceInterface
             return false;
         }
         $id = md5("$key\0$token");
-        $release = static function (Client $client) use ($key, $token): bool {
-            try {
-                $client->adopt((string) $key, (string) $token)->release();
-                return true;
-            } catch (LostException) {
-                return false;
-            } catch (UnavailableException $outage) {
-                throw new DbException($outage->getMessage(), previous: $outage);
-            }
-        };
-        [$then, $now] = [$this->places[$id] ?? null, $this->client()];
-        $released = ($then !== null && $then !== $now && $release($then)) || $release($now);
-        unset($this->places[$id]);
-        return $released;
+        try {
+            $now = $this->client();
+            $places = $this->places[$id] ?? [];
+            // Tenants may use the same key and token, so one that was set here leaves the others' alone.
+            $then = isset($places[self::placeOf($now)]) ? null : array_pop($places);
+            return ($then !== null && $this->releaseAt($then, (string) $key, (string) $token))
+                || $this->releaseAt($now, (string) $key, (string) $token);
+        } catch (UnavailableException $outage) {
+            throw new DbException($outage->getMessage(), previous: $outage);
+        }
     }
 
     /**
@@ -123,6 +119,27 @@ class LockHelper extends BaseObject implements StaticInstanceInterface
     public function __call($name, $params): mixed
     {
         return $this->connection()->$name(...$params);
+    }
+
+    private function releaseAt(Client $client, string $key, #[\SensitiveParameter] string $token): bool
+    {
+        try {
+            $client->adopt($key, $token)->release();
+            $released = true;
+        } catch (LostException) {
+            $released = false;
+        }
+        $id = md5("$key\0$token");
+        unset($this->places[$id][self::placeOf($client)]);
+        if (empty($this->places[$id])) {
+            unset($this->places[$id]);
+        }
+        return $released;
+    }
+
+    private static function placeOf(Client $client): string
+    {
+        return md5($client->url());
     }
 
     private function connection(): object

@@ -36,9 +36,8 @@ class Mutex extends \yii\mutex\Mutex
     /** Gives each lock a fence. */
     public bool $fence = false;
 
-    /** @var array<string, Lock> By serialized name. The parent's list of names would not notice a loss. */
-    private array $locks = [];
-    private int $nextSweep = 0;
+    /** The parent's list of names would not notice a loss, nor tell coroutines apart. */
+    private ?HeldLocks $locks = null;
 
     /** @return void */
     public function init()
@@ -48,7 +47,7 @@ class Mutex extends \yii\mutex\Mutex
         $this->keyPrefix ??= substr($hash, 0, 5);
         self::checkSettings(function (): void {
             $ttl = Millis::seconds('expire', $this->expire);
-            $this->client()->validate($ttl, $this->maxHold);
+            $this->client(mayAsk: false)->validate($ttl, $this->maxHold);
         });
     }
 
@@ -82,10 +81,17 @@ class Mutex extends \yii\mutex\Mutex
         return $this->getLock($name) !== null;
     }
 
+    /** A copy has the same locks, in a list of its own. */
+    public function __clone()
+    {
+        parent::__clone();
+        $this->locks = $this->locks === null ? null : clone $this->locks;
+    }
+
     /** The lock behind a name, or null if this component does not hold it. */
     public function getLock(mixed $name): ?Lock
     {
-        $lock = $this->locks[serialize($name)] ?? null;
+        $lock = $this->locks?->find($name);
         return $lock !== null && $lock->isHeld() ? $lock : null;
     }
 
@@ -110,11 +116,7 @@ class Mutex extends \yii\mutex\Mutex
         if (!$this->autoRelease) {
             $lock->detachAtEnd();
         }
-        if (count($this->locks) > $this->nextSweep) {
-            $this->locks = array_filter($this->locks, static fn (Lock $lock): bool => $lock->isHeld());
-            $this->nextSweep = 2 * count($this->locks);
-        }
-        $this->locks[serialize($name)] = $lock;
+        ($this->locks ??= new HeldLocks())->add($name, $lock);
         return true;
     }
 
@@ -124,16 +126,19 @@ class Mutex extends \yii\mutex\Mutex
      */
     protected function releaseLock($name)
     {
-        $lock = $this->locks[serialize($name)] ?? null;
-        $held = $lock !== null && $lock->isHeld();
+        $lock = $this->locks?->find($name);
+        if ($lock === null) {
+            return false;
+        }
+        $held = $lock->isHeld();
         try {
-            $lock?->release();
+            $lock->release();
         } catch (LostException) {
             $held = false;
         } catch (UnavailableException $outage) {
             throw new DbException($outage->getMessage(), previous: $outage);
         }
-        unset($this->locks[serialize($name)]);
+        $this->locks?->remove($name, $lock);
         return $held;
     }
 

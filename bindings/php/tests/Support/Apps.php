@@ -14,6 +14,7 @@ final class Apps
         'YII2_QUEUE_PATH' => 'src/Queue.php',
         'YII2_REDIS_PATH' => 'src/Mutex.php',
         'YII3_MUTEX_PATH' => 'src/Mutex.php',
+        'YII3_REDIS_PATH' => 'src/RedisMutex.php',
     ];
 
     /** A folder that is named but wrong is a failure, not a reason to skip. */
