@@ -4,7 +4,7 @@ declare(strict_types=1);
 
 namespace Redlock\Tests;
 
-use Redlock\{BusyException, ClientInterface, LostException, RedlockException};
+use Redlock\{BusyException, ClientInterface, FenceTable, LostException, RedlockException};
 use Redlock\Testing\FakeClient;
 use Redlock\Tests\Support\TestCase;
 
@@ -65,6 +65,15 @@ final class FakeClientTest extends TestCase
         $fake->lose('a');
         self::assertThrows(LostException::class, '"a"', fn () => $fake->synchronized('a', fn () => 1, 10));
         self::assertSame(1, $fake->synchronized('a', fn () => 1, 10));
+    }
+
+    public function testItsLocksWorkWithATableOfFences(): void
+    {
+        $fences = new FenceTable(new \PDO('sqlite::memory:'));
+        $fences->create();
+        [$stale, $next] = array_map(fn () => (new FakeClient())->acquire('a', 10, fence: true), [1, 2]);
+        self::assertSame('ran', $fences->transaction($next, fn () => 'ran'));
+        self::assertThrows(LostException::class, 'fence', fn () => $fences->transaction($stale, fn () => 'ran'));
     }
 
     public function testItNeedsNoFfi(): void

@@ -6,7 +6,7 @@ namespace Redlock\Tests;
 
 use Illuminate\Contracts\Cache\LockTimeoutException;
 use Illuminate\Support\Facades\Cache;
-use Redlock\{Client, InvalidException, LostException};
+use Redlock\{Client, FenceTable, InvalidException, LostException};
 use Redlock\Tests\Support\{LaravelTestCase, Manual};
 
 final class LaravelLockTest extends LaravelTestCase
@@ -117,6 +117,20 @@ final class LaravelLockTest extends LaravelTestCase
         $changes = ['Cache::' => Cache::class . '::', 'ship(' => '$ship(', 'use ($lock' => 'use ($ship, $lock'];
         eval(strtr(Manual::blocks('laravel.md', 'php')[2], $changes));
         self::assertSame([2, 0], [self::getCount(), $this->redis->exists(self::key('import'))]);
+    }
+
+    public function testATableOfFencesRefusesAStaleHolderAndKeepsTenantsApart(): void
+    {
+        $fences = new FenceTable(new \PDO('sqlite::memory:'));
+        $fences->create();
+        $take = fn () => tap(Cache::lock('a', 60)->withFence(), fn ($lock) => $lock->get());
+        $commit = fn ($lock) => $fences->transaction($lock->held(), fn () => 'ran');
+        $stale = $take();
+        Cache::lock('a')->forceRelease();
+        $next = $take();
+        $this->app['redis']->connection()->client()->setOption(\Redis::OPT_PREFIX, 'tenant:');
+        self::assertSame(['ran', 'ran'], [$commit($take()), $commit($next)]);
+        self::assertThrows(LostException::class, 'fence', fn () => $commit($stale));
     }
 
     public function testALockThatAsksForRenewalHasItUntilItsJobEndsAndThenLastsItsTtl(): void

@@ -41,6 +41,12 @@ final class LaravelCases
             foreach (self::calls() as $name => $calls) {
                 yield "$client, $name" => [$base, $calls];
             }
+            $forgets = $client === 'phpredis' && version_compare(phpversion('redis'), '6') < 0;
+            $take = '$cache->lock("a", 100)->get()';
+            yield "$client, a closed connection" => [$base, [
+                '[$redis()->client()->select(3), $redis()->disconnect()][1]',
+                ...($forgets ? [$take => ['phpredis 5 reopens it in database 0, and says 3', 'true [3:%s]']] : [$take]),
+            ]];
             foreach (self::changes($client) as $name => $change) {
                 yield "$client, $name" => [$base, array_replace(self::TENANTS, [1 => $change])];
             }
