@@ -20,6 +20,7 @@ mod file;
 mod runtime;
 mod tls;
 
+mod crypto;
 pub mod fork;
 mod lone;
 pub mod system;

@@ -4,11 +4,12 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use once_cell::race::OnceBox;
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::{ClientConfig, RootCertStore};
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::pki_types::pem::{self, PemObject};
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 
+use super::crypto;
 use super::verifier::{Trust, Verifier};
 use crate::error::{Error, Result};
 use crate::host::Tls;
@@ -27,16 +28,11 @@ impl Tls {
             None if self.insecure => None,
             None => Some(Trust { roots: system_roots(), given: Vec::new() }),
         };
-        // An explicit provider leaves the process's default to the application.
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but is small and builds anywhere"
-        )]
-        let provider = Arc::new(crypto::ring::default_provider());
+        let provider = Arc::new(crypto::provider());
         let verifier = Verifier { trust, algorithms: provider.signature_verification_algorithms };
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
-            .expect("ring supports the default versions")
+            .expect("the provider has suites for the default versions")
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
         let config = match (&self.cert, &self.key) {

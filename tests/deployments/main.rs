@@ -1,6 +1,7 @@
 //! TLS, Sentinel, Cluster, replicas, quorum and the restart guard, on real servers.
 
 mod addresses;
+mod ciphers;
 mod cluster;
 mod common;
 mod features;
