@@ -3,7 +3,7 @@ LINTS += lint-bench
 LINT_PACKAGES += libhiredis-dev
 BENCH_PACKAGES := libfcgi-bin libhiredis-dev php-cli php-fpm php-laravel-framework php-mbstring php-redis php-symfony-lock time
 
-.PHONY: bench bench-docs build/bench/purego-worker
+.PHONY: bench bench-docs build/bench/purego-worker build/bench/rust-worker
 
 CONDA_REDIS_8 := build/redis-8/bin/redis-server
 REDIS_8_SERVER ?= $(if $(shell command -v micromamba),$(CONDA_REDIS_8))
@@ -20,6 +20,7 @@ BENCH_BUILDS = $(call bench_needs,command quorum faults scale,build/out/redlock)
 # If one of these cannot be made, its scenario says so and the others run.
 BENCH_EXTRAS = $(call bench_needs,purego uncontended,build/bench/purego-worker) \
 	$(call bench_needs,turn-cost contended,build/bench/1.0.0/libredlock.so) \
+	$(call bench_needs,rust uncontended,build/bench/rust-worker) \
 	$(call bench_needs,redisson contended,$(if $(HAVE_JAVA),build/bench/java/Worker.class)) \
 	$(call bench_needs,c-redis8 uncontended,$(filter $(CONDA_REDIS_8),$(REDIS_8_SERVER)))
 
@@ -38,6 +39,11 @@ bench-docs: build/bench/driver
 build/bench/purego-worker:
 	rm -f $@
 	CGO_ENABLED=0 go -C benches build -o ../$@ ./go
+
+build/bench/rust-worker:
+	rm -f $@
+	cargo build --release --manifest-path benches/rust/Cargo.toml --target-dir target/bench
+	install -D target/bench/release/rust-worker $@
 
 build/bench/driver: benches/go.mod $(wildcard benches/driver/*.go)
 	go -C benches build -o ../$@ ./driver
@@ -67,4 +73,5 @@ lint-bench: stage
 	! gofmt -l benches/driver benches/go | grep .
 	$(BENCH_GO) vet ./driver ./go
 	cd benches && $(GO_STAGED) staticcheck ./driver ./go
+	rustfmt --check --edition 2024 benches/rust/src/main.rs
 	phpcs -q --standard=PSR12 benches/php

@@ -37,6 +37,7 @@ var parts = map[string][]scenario{
 		{"php", "PHP, in a loop", phpLoop},
 		{"adapters", "Symfony and Laravel, in a loop", adapters},
 		{"fpm", "Yii under php-fpm", fpm},
+		{"rust", "Async Rust", asyncRust},
 		{"js", "JavaScript", javaScript},
 		{"trips", "Round trips and first use", trips},
 		{"fences", "The table of fences", fenceTable},
