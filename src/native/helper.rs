@@ -97,12 +97,12 @@ impl Helper {
         self.add(state, at, job)
     }
 
-    /// Runs an async call now.
+    /// Runs an async call now, but after any renewal that is already due.
     pub fn serve(&'static self, job: Job) -> Result<()> {
         let (now, mut state) = (now(), locked(&self.state));
         self.start_with(&mut state)?;
         state.stays_until = now + LINGER;
-        self.add(state, Moment::ZERO, job);
+        self.add(state, now, job);
         Ok(())
     }
 

@@ -66,9 +66,39 @@ git -C repository -c user.name=test -c user.email=test@localhost -c commit.gpgsi
 cargo new -q --vcs none app
 cd app
 cargo add -q libredlock --git "file://$SCRATCH/repository"
-awk '/^```/ { inside = $0 == "```rust"; next } inside' "$checkout/docs/rust.md" >src/main.rs
+guide=$checkout/docs/rust.md
+while read -ra words; do "${words[@]}" -q; done < <(grep '^cargo add' "$guide" | grep -v libredlock)
+mkdir src/bin
+awk '/^```/ { file = $0 == "```rust" ? "src/bin/guide" ++n ".rs" : ""; next } file { print > file }' "$guide"
 cargo build -q --target-dir "$checkout/target/user"
-[[ $(REDLOCK_URL=$REDIS_URL "$checkout/target/user/debug/app") == "shipping with fence Some("* ]]
+[[ $(REDLOCK_URL=$REDIS_URL "$checkout/target/user/debug/guide1") == "shipping with fence Some("* ]]
 ok the_rust_guides_program_runs_with_the_crate_from_a_git_url
+
+coproc SERVICE { REDLOCK_URL=$REDIS_URL LISTEN=127.0.0.1:0 exec "$checkout/target/user/debug/guide2"; }
+service=$!
+trap 'kill "$service"' EXIT
+read -r _ _ address <&"${SERVICE[0]}"
+ship() {
+    exec 3<>"/dev/tcp/${address/://}"
+    printf 'POST /orders/%s/ship HTTP/1.0\r\n\r\n' "$1" >&3
+    cat <&3
+}
+[[ $(ship 1) == *"200 OK"*"shipped with fence Some("* ]]
+[ "$(redis-cli -u "$REDIS_URL" SET order:2 theirs NX PX 60000)" = OK ]
+[[ $(ship 2) == *"409 Conflict"*"is busy"* ]]
+ok the_rust_guides_web_service_ships_a_free_order_and_refuses_a_busy_one
+
+# rustls picks its provider by its features alone, so comparing them spares compiling aws-lc.
+rustls_features() { cargo tree -q --invert rustls --depth 0 --format '{f}'; }
+for own in "" "--no-default-features --features ring,std,tls12"; do
+    cargo new -q --vcs none "$SCRATCH/tls${own:+-ring}"
+    cd "$SCRATCH/tls${own:+-ring}"
+    # shellcheck disable=SC2086 # They are several words.
+    cargo add -q rustls@0.23 $own
+    before=$(rustls_features)
+    cargo add -q libredlock --git "file://$SCRATCH/repository"
+    [[ $before == *tls12* && $(rustls_features) == "$before" ]]
+done
+ok adding_the_crate_leaves_a_services_rustls_as_it_was
 
 echo "$passed passed, 0 failed"
