@@ -23,6 +23,7 @@ func init() {
 	actions = map[string]action{
 		"await":       {1, (*play).await},
 		"cancel":      {1, (*play).cancel},
+		"race":        {1, (*play).race},
 		"pause":       {1, pause},
 		"trust":       {1, (*play).trust},
 		"freeze":      {0, onActor(func(a *actor) error { return a.signal(syscall.SIGSTOP) })},

@@ -87,14 +87,29 @@ func TestNothingIsPassedOverSilently(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			folder := t.TempDir()
-			write(t, filepath.Join(folder, "scenarios", "it.txt"), "== It\n"+c.steps)
-			write(t, filepath.Join(folder, "skipped.txt"), c.skipped)
+			folder := folderWith(t, "== It\n"+c.steps, c.skipped)
 			if ok, report := playOn(t, folder, "", ``, ``); ok != c.ok || !strings.Contains(report, c.report) {
 				t.Errorf("got %t, and:\n%s", ok, report)
 			}
 		})
 	}
+}
+
+func TestTheManualsScenarioPasses(t *testing.T) {
+	manual, err := os.ReadFile("../../../docs/conformance.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if ok, report := playOn(t, folderWith(t, strings.Split(string(manual), "```")[1], ""), "", ``, ``); !ok || !strings.HasPrefix(report, "1 passed") {
+		t.Error(report)
+	}
+}
+
+func folderWith(t *testing.T, scenario, skipped string) string {
+	folder := t.TempDir()
+	write(t, filepath.Join(folder, "scenarios", "it.txt"), scenario)
+	write(t, filepath.Join(folder, "skipped.txt"), skipped)
+	return folder
 }
 
 func write(t *testing.T, path, content string) {

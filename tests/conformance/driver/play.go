@@ -27,6 +27,7 @@ type play struct {
 	actors  map[string]*actor
 	servers map[string]*server
 	closers []func()
+	aim     time.Duration // how long after a reply the next race cancels
 }
 
 func perform(s scenario, r runner) (err error) {
@@ -35,7 +36,7 @@ func perform(s scenario, r runner) (err error) {
 		return err
 	}
 	defer os.RemoveAll(folder)
-	p := &play{r, folder, map[string]reply{}, map[string]*actor{}, map[string]*server{}, nil}
+	p := &play{runner: r, folder: folder, named: map[string]reply{}, actors: map[string]*actor{}, servers: map[string]*server{}}
 	defer func() { err = errors.Join(err, p.end()) }()
 	for _, step := range s.steps {
 		if err := p.take(step); err != nil {
