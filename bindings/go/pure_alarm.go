@@ -10,22 +10,24 @@ import (
 
 // An alarm rings on time although other goroutines are busy. Of the timers that fire
 // together, only the last one's goroutine goes next, and the others wait a whole turn.
-// So it rings again a little later, at a random moment, unless it has been set anew.
-type alarm struct{ first, second *time.Timer }
+// So it rings a few times more, at random moments, unless it has been set anew.
+type alarm [4]*time.Timer
 
-// repeatAfter is longer than the scheduler lets one goroutine run.
-const repeatAfter = 40 * time.Millisecond
+// firstGap is longer than the scheduler lets one goroutine run.
+const firstGap = 40 * time.Millisecond
 
-func newAlarm(ring func()) alarm {
-	stopped := func() *time.Timer {
-		timer := time.AfterFunc(math.MaxInt64, ring)
-		timer.Stop()
-		return timer
+func newAlarm(ring func()) (a alarm) {
+	for i := range a {
+		a[i] = time.AfterFunc(math.MaxInt64, ring)
+		a[i].Stop()
 	}
-	return alarm{stopped(), stopped()}
+	return a
 }
 
 func (a alarm) set(delay time.Duration) {
-	a.first.Reset(delay)
-	a.second.Reset(delay + repeatAfter + rand.N(3*repeatAfter))
+	for i, timer := range a {
+		timer.Reset(delay)
+		gap := firstGap << i
+		delay += gap + rand.N(gap)
+	}
 }

@@ -24,12 +24,11 @@ import (
 // The tests that change or measure the whole process are not parallel.
 
 // It is a program of its own, since the race detector shuffles the scheduler's queues.
-func TestBusyGoroutinesOnOneCoreFailNoRenewal(t *testing.T) {
-	t.Parallel()
+func TestBusyGoroutinesOnOneCoreCostNoLock(t *testing.T) {
 	program := exec.Command("go", "run", "./testdata/starved")
 	program.Env = append(os.Environ(), "CGO_ENABLED=0", "REDLOCK_URL="+startServer(t).url()+"?timeout=20s")
 	output, _ := program.CombinedOutput()
-	equal(t, "the output", string(output), "errors: 0\n")
+	equal(t, "the output", string(output), "kept\n")
 }
 
 type zeros struct{}

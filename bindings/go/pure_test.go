@@ -43,3 +43,10 @@ func TestTheGuidesProgramNeedsNoToolAndRunsInAnEmptyRoot(t *testing.T) {
 	}
 	equal(t, "the output", p.run("unshare", "--map-root-user", "--root=root", "/app"), "holding order:42\n")
 }
+
+func TestTheTagPuregoNeedsNoLibraryThoughCgoIsOn(t *testing.T) {
+	p := newProject(t, "CGO_ENABLED=1", "PKG_CONFIG=/none")
+	p.useCheckout()
+	p.run("go", "build", "-race", "-tags", "purego", "-o", "app")
+	equal(t, "the output", p.run("./app"), "holding order:42\n")
+}

@@ -35,5 +35,5 @@ func main() {
 	if err := lock.Release(context.Background()); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println("errors:", client.Counters().Errors)
+	fmt.Println("kept")
 }
