@@ -245,6 +245,19 @@ final class CoroutinesTest extends TestCase
         self::assertSame('fiber main shutdown', $fpm->get($fpm->page($code)));
     }
 
+    public function testWhatASwooleCoroutineLeavesBehindCanReleaseInItsDestructor(): void
+    {
+        self::assertSame('context closure ', $this->under('Swoole', '
+            $guard = fn (string $name) => new class ($client->acquire($name, 600)) {
+                function __construct(public $lock) {}
+                function __destruct() { $this->lock->release(); echo $this->lock->name(), " "; }
+            };
+            start(function () use ($guard) { Swoole\Coroutine::getContext()["guard"] = $guard("context"); });
+            until(fn () => $client->counters()->acquired === 1 && !$client->list()->valid());
+            $captured = $guard("closure");
+            start(function () use ($captured) { nap(); });'));
+    }
+
     public function testASwooleServersFirstRequestsArriveTogetherAndTakeTurns(): void
     {
         $port = Server::freePort();

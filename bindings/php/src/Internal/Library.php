@@ -28,12 +28,7 @@ final class Library
     /** @return Abi A type that types.php makes for the type checker, as is Cell. */
     public static function ffi(): FFI
     {
-        if (self::$ffi !== null) {
-            return self::$ffi;
-        }
-        // Reading a file may let another coroutine load it first. Replacing that one would free types in use.
-        $loaded = self::load();
-        return self::$ffi ??= $loaded;
+        return self::$ffi ?? self::keepFirst(self::load());
     }
 
     /**
@@ -82,6 +77,17 @@ final class Library
         /** @var ?CData $start */
         $start = call_user_func([$ffi, $function], $cell[0], ...$rest);
         return $start === null ? '' : FFI::string($start, $length[0]);
+    }
+
+    /**
+     * Reading a file may let another coroutine load the library first. Replacing that one would free types in use.
+     *
+     * @param Abi $loaded
+     * @return Abi
+     */
+    private static function keepFirst(FFI $loaded): FFI
+    {
+        return self::$ffi ??= $loaded;
     }
 
     /** @return Abi */

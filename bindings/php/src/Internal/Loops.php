@@ -34,7 +34,7 @@ final class Loops
     public static function current(): ?Dispatcher
     {
         $swoole = self::$swoole ??= class_exists(Swoole::class, false) ? new Dispatcher(new SwooleLoop()) : false;
-        // Its coroutines are no Fibers, so PHP forbids them no switch.
+        // Its coroutines are no Fibers, so PHP's rules for those do not apply.
         if ($swoole !== false && $swoole->loop->canSuspend()) {
             return $swoole;
         }

@@ -23,13 +23,13 @@ final class Observer
     private array $queues = [];
     /** @var list<Event> */
     private array $pending = [];
-    /** @var WeakMap<Coroutine, WeakReference<object>> To a local of deliver(), as a handler can cut a `finally` short. */
-    private readonly WeakMap $deliveries;
+    /** @var WeakMap<Coroutine, WeakReference<\stdClass>> To a local of deliver(): a `finally` may be cut short. */
+    private WeakMap $deliveries;
 
     /** @param Closure(Event): mixed $callback */
     public function __construct(private readonly Closure $callback)
     {
-        /** @var WeakMap<Coroutine, WeakReference<object>> */
+        /** @var WeakMap<Coroutine, WeakReference<\stdClass>> */
         $this->deliveries = new WeakMap();
         if (!self::$runsAtShutdown) {
             self::$runsAtShutdown = true;

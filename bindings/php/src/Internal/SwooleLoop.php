@@ -16,7 +16,7 @@ final class SwooleLoop implements EventLoop
 {
     public function canSuspend(): bool
     {
-        return Swoole::getCid() > 0;
+        return Swoole::getCid() > 0 && !self::inDestructor();
     }
 
     public function suspend(Closure $prepare): void
@@ -34,5 +34,18 @@ final class SwooleLoop implements EventLoop
             throw new InternalException("Swoole's event loop refused to watch descriptor $descriptor");
         }
         return static fn (): bool => Event::del($descriptor);
+    }
+
+    /** Swoole allows a switch there, but crashes after one in the destructors that a coroutine's end runs. */
+    private static function inDestructor(): bool
+    {
+        /** @var list<array{function: string}> $frames */
+        $frames = debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS);
+        foreach ($frames as $frame) {
+            if ($frame['function'] === '__destruct') {
+                return true;
+            }
+        }
+        return false;
     }
 }

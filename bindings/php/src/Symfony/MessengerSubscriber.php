@@ -20,7 +20,7 @@ final class MessengerSubscriber implements EventSubscriberInterface
     private const LAST = -4096;
 
     /** @var WeakMap<object, Scope> By message, since a batch handler has several under way. */
-    private readonly WeakMap $scopes;
+    private WeakMap $scopes;
     private ?Scope $latest = null;
 
     public function __construct()
