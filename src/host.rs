@@ -95,13 +95,57 @@ pub trait Host: Send + Sync {
     fn unschedule(&self, id: JobId);
 }
 
+/// A timer that is later than this shows that the process itself was starved or frozen.
+const STALL: Duration = Duration::from_millis(25);
+
+/// A deadline for a server. It moves once if this process overslept it, since the server
+/// cannot answer what we were too slow to send.
+pub struct Limit {
+    pub end: Moment,
+    /// By how much it was overslept, if it was.
+    pub stall: Duration,
+    /// The most time that it can give back.
+    spare: Duration,
+}
+
+impl Limit {
+    pub fn new(start: Moment, end: Moment) -> Self {
+        Self { end, stall: Duration::ZERO, spare: end.saturating_sub(start) / 2 }
+    }
+
+    /// Moves it if it was overslept, and says whether it has.
+    pub fn excuse(&mut self, now: Moment) -> bool {
+        let late = now.saturating_sub(self.end);
+        let moves = late > STALL && self.stall.is_zero() && !self.spare.is_zero();
+        if moves {
+            (self.end, self.stall) = (now + late.min(self.spare), late);
+        }
+        moves
+    }
+}
+
 impl dyn Host {
-    /// The output of `work`, unless `deadline` comes first.
+    /// The output of `work`, unless `deadline` comes first. What has arrived by then counts,
+    /// although it has not been read yet.
     pub async fn by<T>(&self, deadline: Moment, work: impl Future<Output = T>) -> Option<T> {
-        let timer = async { self.sleep(deadline.saturating_sub(self.now())).await };
+        let timer = async {
+            self.sleep(deadline.saturating_sub(self.now())).await;
+            self.catch_up().await;
+        };
         match select(pin!(work), pin!(timer)).await {
             Either::Left((output, _)) => Some(output),
             Either::Right(_) => None,
+        }
+    }
+
+    /// The same, for work that waits for a server.
+    pub async fn within<T>(&self, limit: &mut Limit, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = pin!(work);
+        loop {
+            let output = self.by(limit.end, &mut work).await;
+            if !limit.excuse(self.now()) || output.is_some() {
+                return output;
+            }
         }
     }
 

@@ -15,8 +15,8 @@ use crate::host::{Address, Host, locked};
 /// How long a silent node is given before the next is asked as well.
 const STAGGER: Duration = Duration::from_millis(50);
 
-/// Which master has which slots.
-pub type Layout = Vec<(RangeInclusive<u16>, Address)>;
+/// Which master has which slots, if its address is known.
+pub type Layout = Vec<(RangeInclusive<u16>, Option<Address>)>;
 
 pub struct Cluster {
     seeds: Vec<Address>,
@@ -83,11 +83,11 @@ async fn ask(server: Arc<Server>) -> Result<(Layout, Vec<Address>), Fault> {
     for range in &ranges {
         if let [Value::Int(first), Value::Int(last), nodes @ ..] = &range[..] {
             let slots = *first as u16..=*last as u16;
-            layout.extend(nodes.first().and_then(member).map(|master| (slots, master)));
+            layout.push((slots, nodes.first().and_then(member)));
             members.extend(nodes.iter().filter_map(member));
         }
     }
-    if layout.is_empty() {
+    if layout.iter().all(|(_, master)| master.is_none()) {
         return Err(endpoint.fault(Cause::Moving, "its Cluster has no slots assigned"));
     }
     Ok((layout, members))

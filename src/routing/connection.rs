@@ -10,11 +10,14 @@ use std::task::{Context, Poll, Waker};
 
 use redis::{Cmd, Parser, Value};
 use tokio::io::ReadBuf;
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 
 use super::fault::{Cause, Fault, Reply};
 use super::node::Listener;
 use crate::host::{Address, Host, Stream, locked};
+
+/// With this many requests unanswered, and the oldest given up, no more are sent.
+const BACKLOG: usize = 64;
 
 /// Dropping it closes the stream.
 pub struct Connection(Arc<Wire>);
@@ -27,6 +30,8 @@ struct Wire {
     listener: Option<Arc<dyn Listener>>,
     /// How many replies and messages have come.
     heard: AtomicU64,
+    /// Tells of the end of a backlog.
+    caught_up: Notify,
     /// Callers meet here, so it is never locked across a system call or a wake-up.
     line: Mutex<Line>,
     /// `None` once it is closed. It is locked before `line`.
@@ -36,6 +41,8 @@ struct Wire {
 #[derive(Default)]
 struct Line {
     unsent: Vec<u8>,
+    /// How many commands have been put in line.
+    sent: u64,
     unanswered: VecDeque<oneshot::Sender<Reply>>,
     /// Wakes the job that moves the bytes, unless that has been woken.
     pump: Option<Waker>,
@@ -72,6 +79,7 @@ impl Connection {
             },
             listener,
             heard: AtomicU64::new(0),
+            caught_up: Notify::new(),
             line: Mutex::default(),
             io: Mutex::new(Some(io)),
         });
@@ -106,8 +114,20 @@ impl Connection {
         locked(&self.0.line).ended.is_none()
     }
 
-    pub fn is_idle(&self) -> bool {
-        locked(&self.0.line).unanswered.is_empty()
+    /// Returns once the server is not busy with requests that nobody waits for any more.
+    /// Callers that time out and try again would otherwise bury it for good.
+    pub async fn caught_up(&self) {
+        while locked(&self.0.line).is_behind() {
+            let news = self.0.caught_up.notified();
+            if locked(&self.0.line).is_behind() {
+                news.await;
+            }
+        }
+    }
+
+    /// How many commands have been put in line.
+    pub fn sent(&self) -> u64 {
+        locked(&self.0.line).sent
     }
 
     /// Rises whenever the server is heard from.
@@ -138,12 +158,17 @@ impl Answer {
 }
 
 impl Line {
+    fn is_behind(&self) -> bool {
+        self.unanswered.len() >= BACKLOG && self.unanswered[0].is_closed()
+    }
+
     fn enqueue(&mut self, command: &Cmd) -> oneshot::Receiver<Reply> {
         let (sender, receiver) = oneshot::channel();
         match &self.ended {
             None => {
                 command.write_packed_command(&mut self.unsent);
                 self.unanswered.push_back(sender);
+                self.sent += 1;
             }
             Some(fault) => drop(sender.send(Err(fault.clone()))),
         }
@@ -196,7 +221,14 @@ impl Wire {
             }
             value => Ok(value),
         };
-        let Some(caller) = locked(&self.line).unanswered.pop_front() else {
+        let mut line = locked(&self.line);
+        let (was_behind, caller) = (line.is_behind(), line.unanswered.pop_front());
+        let has_caught_up = was_behind && !line.is_behind();
+        drop(line);
+        if has_caught_up {
+            self.caught_up.notify_waiters();
+        }
+        let Some(caller) = caller else {
             // A server that turns a connection away says why before it is asked.
             reply?;
             return Err(self.fault(Cause::Garbled, "it sent a reply that nobody asked for"));
@@ -228,6 +260,7 @@ impl Wire {
             let Line { unanswered, pump, .. } = std::mem::replace(&mut *locked(&self.line), ended);
             unanswered.into_iter().for_each(|caller| drop(caller.send(Err(fault.clone()))));
             pump.into_iter().for_each(Waker::wake);
+            self.caught_up.notify_waiters();
         }
     }
 }

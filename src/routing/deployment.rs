@@ -65,5 +65,6 @@ fn access(host: &Arc<dyn Host>, config: &Config, login: &Login) -> Access {
         replicas: config.settings.replicas,
         timeout: config.settings.timeout,
         check_role: false,
+        reprieve: Arc::default(),
     }
 }

@@ -17,7 +17,7 @@ use super::node::{Listener, Node, Request, Shard};
 use super::sentinel::Sentinel;
 use super::server::Server;
 use super::url::{AddressMap, Config};
-use crate::host::{Address, Moment, locked};
+use crate::host::{Address, Limit, Moment, locked};
 
 /// How long a request waits before asking whether its master has been replaced,
 /// and for the answer to that.
@@ -58,6 +58,8 @@ struct Map {
     discovery: Option<(Discovery, bool)>,
     /// The last one took so long that waiting for the next is no use.
     slow: bool,
+    /// The Cluster has a master whose address it does not know.
+    incomplete: bool,
 }
 
 pub struct Directory {
@@ -120,12 +122,13 @@ impl Directory {
         let (layout, trust): (Result<Layout, _>, _) = match &self.source {
             Source::Sentinel(sentinel) => {
                 let master = sentinel.discover(host).await;
-                (master.map(|master| vec![(0..=u16::MAX, master)]), SENTINEL_TRUST)
+                (master.map(|master| vec![(0..=u16::MAX, Some(master))]), SENTINEL_TRUST)
             }
             Source::Cluster(cluster) => {
                 (cluster.discover(host, |address| self.server(address)).await, Duration::MAX)
             }
         };
+        let incomplete = layout.iter().flatten().any(|(_, address)| address.is_none());
         let masters = layout.map(|layout| self.runs(layout));
         let (mut map, now) = (locked(&self.map), host.now());
         (map.discovery, map.slow) = (None, now > map.asked_at + PATIENCE);
@@ -133,7 +136,7 @@ impl Directory {
             // The last known master is the best guess.
             (map.asked_at, map.trusted_until) = (now, now + SENTINEL_TRUST);
         }
-        map.masters = masters?;
+        (map.masters, map.incomplete) = (masters?, incomplete);
         map.trusted_until = map.asked_at.saturating_add(trust);
         map.servers.retain(|server| Arc::strong_count(server) > 1);
         Ok(())
@@ -143,7 +146,7 @@ impl Directory {
         let sorted = BTreeMap::from_iter(layout.into_iter().map(|run| (*run.0.start(), run)));
         let mut runs: Vec<Run> = Vec::new();
         for (slots, address) in sorted.into_values() {
-            let server = self.server(address);
+            let Some(server) = address.map(|address| self.server(address)) else { continue };
             let first = runs.iter().find(|run| Arc::ptr_eq(&run.server, &server));
             runs.push(Run { shard: first.map_or(*slots.end(), |run| run.shard), slots, server });
         }
@@ -204,6 +207,11 @@ impl Directory {
         } else {
             self.refresh(deadline).await?;
         }
+        if locked(&self.map).incomplete {
+            let what = "the Cluster names no address for one of its masters; \
+                set cluster-announce-hostname on each";
+            return Err(Fault::new(Cause::Misconfigured, what));
+        }
         let shard = |(slot, server): (u16, Arc<Server>)| Shard {
             slot,
             address: Some(server.endpoint.address.clone()),
@@ -231,8 +239,15 @@ impl Directory {
     }
 
     async fn route(&self, request: Request<'_>) -> Reply {
-        let Request { slot, deadline, .. } = request;
-        let master = self.locate(slot, deadline).await?;
+        let (slot, host) = (request.slot, &self.access.host);
+        let mut limit = Limit::new(host.now(), request.deadline);
+        let mut master = self.locate(slot, limit.end).await;
+        if limit.excuse(host.now()) {
+            *locked(&self.access.reprieve) = limit.end;
+            master = self.locate(slot, limit.end).await;
+        }
+        let (master, deadline) = (master.map_err(|fault| fault.after(&limit))?, limit.end);
+        let request = Request { deadline, ..request };
         let (reply, replaced) =
             (self.follow(master.clone(), request), self.replaced(slot, &master, deadline));
         let fault = match select(pin!(reply), pin!(replaced)).await {

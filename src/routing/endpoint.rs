@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use redis::{Cmd, Value};
 
-use super::connection::Connection;
+use super::connection::{Answer, Connection};
 use super::fault::{Cause, Fault, Reply};
 use super::node::Listener;
 use super::password;
 use super::url::Login;
+use super::wait::Waits;
 use crate::error::quoted;
 use crate::host::{Address, Host, Moment, Tls, locked};
 
@@ -31,6 +32,8 @@ pub struct Access {
     pub timeout: Duration,
     /// Sentinels may name a server that is no longer the master, so each reply is checked.
     pub check_role: bool,
+    /// Until when requests may run although a stall of this process has used up their time.
+    pub reprieve: Arc<Mutex<Moment>>,
 }
 
 pub struct Endpoint {
@@ -43,6 +46,7 @@ pub struct Endpoint {
 /// A connection that has logged in.
 pub struct Link {
     pub connection: Connection,
+    pub waits: Waits,
     /// What makes this server tell its role, if that is checked.
     role: Option<Cmd>,
     state: Mutex<State>,
@@ -52,6 +56,17 @@ struct State {
     used_at: Moment,
     password: Option<Vec<u8>>,
     password_read_at: Moment,
+}
+
+impl Link {
+    pub fn used_at(&self) -> Moment {
+        locked(&self.state).used_at
+    }
+
+    /// Until when a `WAIT` may keep it from answering, if one does now.
+    pub fn blocked_until(&self, now: Moment) -> Option<Moment> {
+        self.waits.blocked_until(&self.connection, now)
+    }
 }
 
 impl Endpoint {
@@ -116,7 +131,7 @@ impl Endpoint {
         }
         let now = host.now();
         let state = State { used_at: now, password, password_read_at: now };
-        Ok(Link { connection, role, state: Mutex::new(state) })
+        Ok(Link { connection, waits: Waits::default(), role, state: Mutex::new(state) })
     }
 
     pub fn too_slow_to_connect(&self) -> Fault {
@@ -187,12 +202,21 @@ impl Endpoint {
         }
     }
 
-    /// Sends a command. `asking` follows a Cluster's ASK redirection.
-    pub async fn send(self: &Arc<Self>, link: &Arc<Link>, command: &Cmd, asking: bool) -> Reply {
+    /// Puts a command in line at once. `asking` follows a Cluster's ASK redirection.
+    pub fn send<'a>(
+        self: &'a Arc<Self>,
+        link: &'a Arc<Link>,
+        command: &Cmd,
+        asking: bool,
+    ) -> impl Future<Output = Reply> + use<'a> {
         self.log_in_again(link);
         let asking = asking.then(|| redis::cmd("ASKING"));
         let [_, reply, role] =
             link.connection.send([asking.as_ref(), Some(command), link.role.as_ref()]);
+        self.receive(link, reply, role)
+    }
+
+    async fn receive(&self, link: &Link, reply: Answer, role: Answer) -> Reply {
         let value = reply.get().await.map_err(|fault| match fault.cause {
             // Its token has expired, and the file may have the next.
             Cause::NoPassword if self.access.login.file.is_some() => {

@@ -3,6 +3,7 @@
 use redis::Value;
 
 use crate::error::{Error, Outlook};
+use crate::host::Limit;
 
 /// The value that Redis sent, which is never an error reply, or a fault.
 pub type Reply = Result<Value, Fault>;
@@ -20,6 +21,8 @@ pub enum Cause {
     /// The connection broke after the request was sent.
     Dropped,
     TimedOut,
+    /// It was never sent, since earlier requests had not been answered.
+    Backlog,
     /// What came back is not RESP.
     Garbled,
     /// It ran, but too few replicas have it.
@@ -79,6 +82,7 @@ impl Cause {
             Self::Moving           => (false, true,  true,  Transition, ""),
             Self::Dropped          => (true,  true,  true,  Outage,     ""),
             Self::TimedOut         => (true,  false, true,  Outage,     ""),
+            Self::Backlog          => (false, false, false, Outage,     "Redis is slow or overloaded"),
             Self::Garbled          => (true,  false, true,  Outage,     ""),
             Self::Unreplicated     => (false, false, false, Permanent,  ""),
             Self::Deposed          => (true,  true,  true,  Transition, ""),
@@ -192,6 +196,16 @@ impl Fault {
         let cause = shared.filter(|cause| !cause.verdict().in_doubt).unwrap_or(Cause::Unreachable);
         let texts: Vec<_> = faults.into_iter().map(|fault| fault.text).collect();
         Self::new(cause, format!("{what}: {}", texts.join("; ")))
+    }
+
+    /// Owns up to a delay that was this process's.
+    pub fn after(self, limit: &Limit) -> Self {
+        match limit.stall.as_millis() {
+            0 => self,
+            millis => {
+                self.with_hint(&format!("this process itself stalled for {millis} ms or more"))
+            }
+        }
     }
 
     pub fn with_hint(self, hint: &str) -> Self {

@@ -13,7 +13,7 @@ pub struct Request<'a> {
     /// The Cluster slot of the command's keys.
     pub slot: u16,
     pub command: &'a Cmd,
-    /// It is given up then, even while connecting.
+    /// It is given up then. Connecting and `WAIT` also keep to the client's timeout.
     pub deadline: Moment,
     /// Picks the replies that count only once the replicas have the write.
     pub replicate_if: Option<fn(&Value) -> bool>,

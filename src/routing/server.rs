@@ -1,62 +1,33 @@
-//! One server: its connections, made on demand and replaced when they go stale.
+//! One server: a request's way there and back, and how long it is waited for.
 
 use std::pin::pin;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Either, Shared, select};
+use futures_util::future::{BoxFuture, select};
 use redis::{Cmd, Value};
-use tokio::sync::Semaphore;
 
 use super::endpoint::{Access, Endpoint, Link};
 use super::fault::{Cause, Fault, Reply};
 use super::node::{Listener, Node, Request};
+use super::pool::Pool;
 use super::subscription::{Subscription, subscribe};
-use crate::host::{Address, Host, Moment, locked};
+use crate::host::{Address, Host, Limit, locked};
 
-/// `WAIT` blocks its connection, so each write that needs it borrows one.
-const MAX_SPARES: usize = 128;
-/// A new connection has this long to answer before it is replaced, however short its
-/// requests' deadlines: reconnecting faster would keep an overloaded server down.
-const FIRST_ANSWER: Duration = Duration::from_secs(1);
-
-/// A connection that callers share, from the moment that one asks for it.
-struct Dial {
-    started: Moment,
-    link: Shared<BoxFuture<'static, Result<Arc<Link>, Fault>>>,
-}
-
-impl Dial {
-    fn link(&self) -> Option<&Arc<Link>> {
-        self.link.peek()?.as_ref().ok()
-    }
-}
-
-#[derive(Default)]
-struct Pool {
-    shared: Option<Arc<Dial>>,
-    /// One is free while nobody else has a reference to it.
-    spares: Vec<Arc<Link>>,
-    /// Tries whether a new connection does better than a silent one.
-    rival: Weak<Dial>,
-}
+/// A shorter pause is no sign of a silent connection, however little time a request has.
+const MIN_PATIENCE: Duration = Duration::from_millis(50);
 
 pub struct Server {
     pub endpoint: Arc<Endpoint>,
-    pool: Mutex<Pool>,
-    spare_permits: Semaphore,
+    pool: Arc<Pool>,
     subscription: Subscription,
 }
 
 impl Server {
     pub fn new(address: Address, access: Access) -> Arc<Self> {
-        Arc::new(Self {
-            endpoint: Arc::new(Endpoint::new(address, access)),
-            pool: Mutex::default(),
-            spare_permits: Semaphore::new(MAX_SPARES),
-            subscription: Subscription::default(),
-        })
+        let endpoint = Arc::new(Endpoint::new(address, access));
+        let pool = Pool::new(endpoint.clone());
+        Arc::new(Self { endpoint, pool, subscription: Subscription::default() })
     }
 
     fn host(&self) -> &(dyn Host + 'static) {
@@ -75,158 +46,119 @@ impl Server {
 
     /// `asking` follows a Cluster's ASK redirection.
     pub async fn exchange(&self, request: Request<'_>, asking: bool) -> Reply {
-        let replicate_if = request.replicate_if.filter(|_| self.endpoint.access.replicas > 0);
-        let connect = async {
-            let (link, permit) = match replicate_if {
-                None => (self.shared().await, None),
-                Some(_) => {
-                    let permit = self.spare_permits.acquire().await;
-                    (Box::pin(self.spare()).await, Some(permit))
-                }
-            };
-            // Short of descriptors or of the server's connections, any will do.
-            link.or_else(|fault| self.any_open().ok_or(fault)).map(|link| (link, permit))
+        let Access { replicas, timeout, ref reprieve, .. } = self.endpoint.access;
+        let replicate_if = request.replicate_if.filter(|_| replicas > 0);
+        let now = self.host().now();
+        // The rest of a call whose earlier request was overslept, such as the one after NOSCRIPT.
+        let deadline = match request.deadline <= now {
+            true => request.deadline.max(*locked(reprieve)),
+            false => request.deadline,
         };
-        let late = || Err(self.endpoint.too_slow_to_connect());
-        let (link, _permit) =
-            self.host().by(request.deadline, connect).await.unwrap_or_else(late)?;
+        let mut connecting = Limit::new(now, deadline.min(now + timeout));
+        let link =
+            self.host().within(&mut connecting, self.pool.link(replicate_if.is_some())).await;
+        let link = link.ok_or_else(|| self.endpoint.too_slow_to_connect().after(&connecting))??;
 
-        let mut reply = self.watch(&link, request, asking).await;
-        if replicate_if.is_some_and(|test| reply.as_ref().is_ok_and(test)) {
-            reply = Box::pin(self.await_replicas(&link, request.deadline)).await.and(reply);
-        }
-        if let Err(fault) = &reply
-            && fault.cause.verdict().stale
-            && !self.is_new(&link)
-        {
-            self.discard(&link);
-        }
-        reply
-    }
-
-    fn is_new(&self, link: &Link) -> bool {
-        let started = || locked(&self.pool).shared.as_ref().map(|dial| dial.started);
-        link.connection.heard() == 0
-            && started().is_some_and(|started| self.host().now() < started + FIRST_ANSWER)
-    }
-
-    /// Sends, and gives up on a connection that stays silent while a new one is answered,
-    /// as after a NAT has forgotten it. A server that is only slow is waited for.
-    async fn watch(&self, link: &Arc<Link>, request: Request<'_>, asking: bool) -> Reply {
-        let (now, heard) = (self.host().now(), link.connection.heard());
-        let mut reply = pin!(self.endpoint.send(link, request.command, asking));
-        let patience = now + request.deadline.saturating_sub(now) / 3;
-        if let Some(reply) = self.host().by(patience, &mut reply).await {
-            return reply;
-        }
-        let rest = async {
-            match select(reply, Box::pin(self.replace_if_silent(link, heard))).await {
-                Either::Left((reply, _)) => reply,
-                Either::Right(((), reply)) => reply.await,
+        let mut limit = Limit::new(now, deadline.max(connecting.end));
+        let (heard, mut written) = (link.connection.heard(), None);
+        let send = async {
+            link.connection.caught_up().await;
+            let reply = self.endpoint.send(&link, request.command, asking);
+            written = Some(link.connection.sent());
+            reply.await
+        };
+        let reply = match (self.watch(&link, send, &mut limit).await, written) {
+            (Some(Ok(value)), Some(written)) if replicate_if.is_some_and(|test| test(&value)) => {
+                Box::pin(self.await_replicas(&link, written, &mut limit)).await.map(|()| value)
             }
+            (Some(reply), _) => reply,
+            (None, Some(_)) => Err(self.fault(Cause::TimedOut, "timed out waiting for a reply")),
+            (None, None) => Err(self.fault(Cause::Backlog, "timed out behind unanswered requests")),
         };
-        self.host().by(request.deadline, rest).await.unwrap_or_else(|| Err(self.timed_out()))
-    }
-
-    async fn replace_if_silent(&self, link: &Arc<Link>, heard: u64) {
-        let is_silent = || link.connection.heard() == heard;
-        if !is_silent() || self.is_new(link) {
-            return;
+        let ended = self.host().now();
+        if limit.excuse(ended) || limit.end > deadline {
+            *locked(reprieve) = limit.end;
         }
-        let rival = {
-            let mut pool = locked(&self.pool);
-            let pending = pool.rival.upgrade().filter(|rival| rival.link.peek().is_none());
-            let rival = pending.unwrap_or_else(|| self.dial(true));
-            pool.rival = Arc::downgrade(&rival);
-            rival
-        };
-        let answered = rival.link.clone().await.is_ok();
-        self.host().catch_up().await;
-        if answered && is_silent() {
-            link.connection.close("it stayed silent while a new connection was answered");
-            self.discard(link);
-            locked(&self.pool).shared = Some(rival);
+        reply.map_err(|fault| {
+            let is_stale = match fault.cause {
+                // While replies keep arriving it is only slow, and a new one would be no quicker.
+                Cause::TimedOut | Cause::Backlog => {
+                    ended >= now + timeout / 2 && self.pool.is_silent(&link, heard)
+                }
+                cause => cause.verdict().stale,
+            };
+            if is_stale {
+                self.pool.discard(&link);
+            }
+            fault.after(&limit)
+        })
+    }
+
+    fn fault(&self, cause: Cause, what: impl std::fmt::Display) -> Fault {
+        self.endpoint.fault(cause, what)
+    }
+
+    /// Awaits a reply. Whenever a third of the request's time has passed with no word from
+    /// the server, it tries whether a new connection does better.
+    async fn watch(
+        &self,
+        link: &Arc<Link>,
+        reply: impl Future<Output = Reply>,
+        limit: &mut Limit,
+    ) -> Option<Reply> {
+        let (host, now) = (self.host(), self.host().now());
+        let (mut reply, mut heard) = (pin!(reply), link.connection.heard());
+        let third = limit.end.saturating_sub(now).min(self.endpoint.access.timeout) / 3;
+        if let Some(reply) = host.by(now + third, &mut reply).await {
+            return Some(reply);
         }
+        let guard = Box::pin(async {
+            host.sleep(MIN_PATIENCE.saturating_sub(third)).await;
+            loop {
+                self.pool.replace_if_silent(link, heard).await;
+                heard = link.connection.heard();
+                host.sleep(third.max(MIN_PATIENCE)).await;
+            }
+        });
+        host.within(limit, async { select(reply, guard).await.factor_first().0 }).await
     }
 
-    fn timed_out(&self) -> Fault {
-        self.endpoint.fault(Cause::TimedOut, "timed out waiting for a reply")
-    }
-
-    async fn await_replicas(&self, link: &Link, deadline: Moment) -> Result<(), Fault> {
+    /// Returns once the replicas have the first `written` commands of `link`.
+    async fn await_replicas(
+        &self,
+        link: &Arc<Link>,
+        mut written: u64,
+        limit: &mut Limit,
+    ) -> Result<(), Fault> {
+        let (Access { replicas: needed, timeout, .. }, now) =
+            (&self.endpoint.access, self.host().now());
         // Half of the time left, so that its answer comes before the deadline.
-        let left: Duration = deadline.saturating_sub(self.host().now());
-        let (needed, millis) = (self.endpoint.access.replicas, left.as_millis() as u64 / 2 + 1);
-        let reply = link.connection.ask(redis::cmd("WAIT").arg(needed).arg(millis));
-        let what = match self.host().by(deadline, reply).await.ok_or_else(|| self.timed_out())? {
-            Ok(Value::Int(count)) if count >= needed.into() => return Ok(()),
-            Ok(Value::Int(count)) => {
-                format!("only {count} of the {needed} replicas needed confirmed within {millis} ms")
-            }
-            Ok(_) => "WAIT for the replicas gave no count".to_owned(),
-            Err(fault) if fault.cause.verdict().in_doubt => return Err(fault),
-            Err(fault) => format!("WAIT for the replicas failed: {}", fault.text),
-        };
-        Err(self.endpoint.fault(Cause::Unreplicated, what))
-    }
-
-    async fn shared(&self) -> Result<Arc<Link>, Fault> {
-        loop {
-            let dial = {
-                let Pool { shared, spares, .. } = &mut *locked(&self.pool);
-                shared.get_or_insert_with(|| self.dial(!spares.is_empty())).clone()
-            };
-            match dial.link() {
-                Some(link) if self.endpoint.is_open(link).await => return Ok(link.clone()),
-                // An older one was left by calls that have ended, and its news is stale.
-                None if dial.link.peek().is_none()
-                    && self.host().now() < dial.started + self.endpoint.access.timeout =>
-                {
-                    return dial.link.clone().await;
+        let span = limit.end.saturating_sub(now).min(*timeout) / 2;
+        let (give_up, millis) = (now + span, span.as_millis() + 1);
+        let what = loop {
+            let times = (self.host().now(), give_up);
+            let wait = link.waits.covering(&link.connection, written, *needed, times);
+            match self.watch(link, wait.reply, limit).await {
+                Some(Ok(Value::Int(count))) if count >= (*needed).into() => return Ok(()),
+                // It was sent for a write with less time.
+                Some(Ok(Value::Int(_))) if wait.ends.max(self.host().now()) < give_up => {
+                    written = wait.covers + 1;
                 }
-                _ => drop(locked(&self.pool).shared.take_if(|other| Arc::ptr_eq(other, &dial))),
+                Some(Ok(Value::Int(count))) => {
+                    break format!(
+                        "only {count} of the {needed} replicas needed confirmed within {millis} ms"
+                    );
+                }
+                Some(Ok(_)) => break "WAIT for the replicas gave no count".to_owned(),
+                Some(Err(fault)) if fault.cause.verdict().in_doubt => return Err(fault),
+                Some(Err(fault)) => break format!("WAIT for the replicas failed: {}", fault.text),
+                None if wait.ends > give_up => {
+                    break format!("the {needed} replicas needed did not confirm in time");
+                }
+                None => return Err(self.fault(Cause::TimedOut, "timed out waiting for replicas")),
             }
-        }
-    }
-
-    fn dial(&self, prove: bool) -> Arc<Dial> {
-        let endpoint = self.endpoint.clone();
-        let link = async move { endpoint.connect(prove, None).await.map(Arc::new) };
-        Arc::new(Dial { started: self.host().now(), link: link.boxed().shared() })
-    }
-
-    async fn spare(&self) -> Result<Arc<Link>, Fault> {
-        loop {
-            let free = {
-                let spares = &mut locked(&self.pool).spares;
-                // One that still owes a reply is blocked in the WAIT of a cancelled call.
-                spares.retain(|link| Arc::strong_count(link) > 1 || link.connection.is_idle());
-                spares.iter().find(|link| Arc::strong_count(link) == 1).cloned()
-            };
-            match free {
-                Some(link) if self.endpoint.is_open(&link).await => return Ok(link),
-                Some(link) => self.discard(&link),
-                None => break,
-            }
-        }
-        let link = Arc::new(self.endpoint.connect(true, None).await?);
-        locked(&self.pool).spares.push(link.clone());
-        Ok(link)
-    }
-
-    fn any_open(&self) -> Option<Arc<Link>> {
-        let pool = locked(&self.pool);
-        let all = pool.spares.iter().chain(pool.shared.as_ref().and_then(|dial| dial.link()));
-        let open = all.filter(|link| link.connection.is_open());
-        open.min_by_key(|link| Arc::strong_count(link)).cloned()
-    }
-
-    /// Requests that are under way keep the connection until they end. Idle ones go
-    /// with it, since what spoilt it has probably spoilt them.
-    fn discard(&self, link: &Arc<Link>) {
-        let mut pool = locked(&self.pool);
-        pool.shared.take_if(|dial| dial.link().is_some_and(|other| Arc::ptr_eq(other, link)));
-        pool.spares.retain(|other| !Arc::ptr_eq(other, link) && Arc::strong_count(other) > 1);
+        };
+        Err(self.fault(Cause::Unreplicated, what))
     }
 }
 

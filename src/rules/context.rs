@@ -8,6 +8,7 @@ use tokio::sync::Semaphore;
 use super::janitor::Janitor;
 use super::keys::Keys;
 use super::monitor::Monitor;
+use super::pacer::Pacer;
 use super::quorum::Quorum;
 use super::waiters::Waiters;
 use super::want::millis;
@@ -24,6 +25,7 @@ pub struct Context {
     pub host: Arc<dyn Host>,
     pub quorum: Arc<Quorum>,
     pub janitor: Arc<Janitor>,
+    pub pacer: Pacer,
     pub waiters: Arc<Waiters>,
     pub monitor: Arc<Monitor>,
     pub bid_permits: Semaphore,
@@ -52,6 +54,7 @@ impl Context {
             quorum: Arc::new(Quorum::new(host.clone(), nodes, monitor.clone())),
             janitor: Arc::new(Janitor::new(host.clone(), settings.timeout)),
             waiters: Arc::new(Waiters::new(host.clone(), !settings.sentinel)?),
+            pacer: Pacer::default(),
             bid_permits: Semaphore::new(MAX_BIDS),
             scripts_work: AtomicBool::new(false),
             contended: [const { AtomicBool::new(false) }; 256],

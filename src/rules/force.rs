@@ -48,7 +48,7 @@ pub async fn force_release(locker: &Locker, name: &[u8], target: Target<'_>) -> 
 /// `None` is a refusal.
 async fn free_on(
     member: &Member,
-    keys: &Keys,
+    keys: &Arc<Keys>,
     command: &Command,
     deadline: Moment,
 ) -> Result<Option<bool>> {

@@ -145,7 +145,7 @@ fn queue(reply: &Fields) -> Result<Vec<Waiter>> {
 }
 
 /// One node's view. Very many holders come in pages, so that no script takes long.
-async fn view(member: &Member, keys: &Keys, deadline: Moment) -> Result<Info> {
+async fn view(member: &Member, keys: &Arc<Keys>, deadline: Moment) -> Result<Info> {
     let page = async |from: u64| {
         let command = script::INSPECT.on(keys, Upto::Queue).with("from", from);
         Fields::new(member.ask(&command, deadline, &Doubt::default()).await?)

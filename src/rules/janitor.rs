@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
-use super::member::{Doubt, Member};
+use super::member::{Doubt, Member, ROOM, Target};
 use super::script::Command;
 use crate::error::Outlook;
 use crate::host::{Host, Moment, locked};
@@ -24,9 +24,6 @@ pub struct Leftover {
     /// stuck on its way and arrive after it.
     pub repeats: u32,
 }
-
-/// A node, and one of its masters. A silent one must not hold up the others.
-type Target = (usize, u16);
 
 #[derive(Default)]
 struct Backlog {
@@ -53,7 +50,7 @@ impl Janitor {
     }
 
     pub fn clean_up(self: &Arc<Self>, leftover: Leftover) {
-        let target = (leftover.member.number, leftover.member.node.shard_of(leftover.release.slot));
+        let target = leftover.member.target(leftover.release.slot);
         let mut backlogs = locked(&self.backlogs);
         let idle = !backlogs.contains_key(&target);
         backlogs.entry(target).or_default().leftovers.push_back(leftover);
@@ -76,7 +73,14 @@ impl Janitor {
                     backlogs.remove(&target);
                     return;
                 }
-                leftovers.drain(..leftovers.len().min(BATCH)).collect()
+                // No more than there is room for, or the last would time out waiting for it.
+                let mut bytes = 0;
+                let fits = |leftover: &&Leftover| {
+                    bytes += leftover.release.size();
+                    bytes <= ROOM
+                };
+                let count = leftovers.iter().take(BATCH).take_while(fits).count();
+                leftovers.drain(..count.max(1)).collect()
             };
             let tries = batch.into_iter().map(|leftover| self.try_release(leftover));
             let failed: Vec<Leftover> = join_all(tries).await.into_iter().flatten().collect();

@@ -1,6 +1,6 @@
 //! The Redis keys of one name.
 
-use crc16::{State, XMODEM};
+use crc16::{CrcType, XMODEM};
 
 use super::size::Size;
 use crate::error::Result;
@@ -11,7 +11,7 @@ const DIGITS: usize = 6;
 /// The side keys, in the order that scripts take them after the lock's own.
 const SIDES: [&str; 6] = ["holders", "notes", "queue", "pulse", "turn", "fence"];
 
-const ALL_SIDES: [Upto; 6] =
+pub const ALL_SIDES: [Upto; 6] =
     [Upto::Holders, Upto::Notes, Upto::Queue, Upto::Pulse, Upto::Turn, Upto::Fence];
 
 /// CRC16 is linear: XOR-ing the last six octal digits of a key with `FLIPS[n]`
@@ -39,13 +39,17 @@ pub struct Keys {
     lock: Vec<u8>,
     prefix_len: usize,
     pub slot: u16,
+    /// The CRC's state after `lock`, which a side key's goes on from, unless a hash tag gives the slot.
+    crc: Option<u16>,
 }
 
 impl Keys {
     pub fn new(prefix: &[u8], name: &[u8]) -> Result<Self> {
         Size::Name.check(name.len())?;
         let lock = [prefix, name].concat();
-        Ok(Self { slot: slot_of(&lock), prefix_len: prefix.len(), lock })
+        let (tag, prefix_len) = (tag_of(&lock), prefix.len());
+        let crc = XMODEM::update(XMODEM::init(), tag.unwrap_or(&lock));
+        Ok(Self { slot: slot_of(crc), crc: tag.is_none().then_some(crc), prefix_len, lock })
     }
 
     pub fn name(&self) -> &[u8] {
@@ -61,18 +65,14 @@ impl Keys {
     pub fn side(&self, side: Upto) -> Vec<u8> {
         let label = SIDES[side as usize - 1].as_bytes();
         let mut key = [&self.lock, MARK.as_bytes(), label, b":", &[b'0'; DIGITS]].concat();
-        let wrong = slot_of(&key) ^ self.slot;
+        let slot = self.crc.map(|crc| slot_of(XMODEM::update(crc, &key[self.lock.len()..])));
+        let wrong = slot.map_or(0, |slot| slot ^ self.slot);
         let flips = FLIPS.iter().enumerate().filter(|(bit, _)| wrong >> bit & 1 == 1);
         let octal = flips.fold(0, |sum, (_, flip)| sum ^ flip);
         for (place, digit) in key.iter_mut().rev().take(DIGITS).enumerate() {
             *digit += (octal >> (3 * place) & 7) as u8;
         }
         key
-    }
-
-    /// The side keys that a script takes.
-    pub fn sides(&self, upto: Upto) -> impl Iterator<Item = Vec<u8>> {
-        ALL_SIDES.into_iter().take(upto as usize).map(|side| self.side(side))
     }
 }
 
@@ -85,18 +85,26 @@ pub fn side_of(key: &[u8]) -> Option<(&[u8], Upto)> {
     })
 }
 
-fn slot_of(key: &[u8]) -> u16 {
-    let tag = || {
-        let rest = &key[key.iter().position(|&byte| byte == b'{')? + 1..];
-        Some(&rest[..rest.iter().position(|&byte| byte == b'}').filter(|&len| len > 0)?])
-    };
-    State::<XMODEM>::calculate(tag().unwrap_or(key)) % 16384
+fn slot_of(crc: u16) -> u16 {
+    XMODEM::get(crc) % 16384
+}
+
+fn tag_of(key: &[u8]) -> Option<&[u8]> {
+    let rest = &key[key.iter().position(|&byte| byte == b'{')? + 1..];
+    Some(&rest[..rest.iter().position(|&byte| byte == b'}').filter(|&len| len > 0)?])
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use std::collections::HashSet;
+
+    #[test]
+    fn slots_are_those_of_the_cluster_specification() {
+        for name in ["123456789", "a{123456789}b"] {
+            assert_eq!(Keys::new(b"", name.as_bytes()).unwrap().slot, 0x31C3);
+        }
+    }
 
     #[test]
     fn side_keys_start_with_the_lock_share_its_slot_and_are_never_shared() {
@@ -108,9 +116,9 @@ mod tests {
                 let name: Vec<u8> = (0..len).map(letter).collect();
                 let keys = Keys::new(b"", &name).unwrap();
                 assert!(side_of(&name).is_none());
-                for side in keys.sides(Upto::Fence) {
+                for side in ALL_SIDES.map(|side| keys.side(side)) {
                     assert!(side_of(&side).is_some_and(|(lock, _)| lock == name));
-                    assert_eq!(slot_of(&side), keys.slot, "{name:?}");
+                    assert_eq!(Keys::new(b"", &side).unwrap().slot, keys.slot, "{name:?}");
                     assert!(seen.insert(side));
                 }
             }

@@ -1,16 +1,28 @@
 //! One node as a member of the quorum: what is repeated on it, and whether it answers.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use redis::Value;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::script::Command;
 use crate::error::Result;
 use crate::host::{Host, Moment, locked};
 use crate::routing::fault::{Cause, Fault, Reply};
 use crate::routing::node::{Node, Request};
+
+/// The most bytes of large requests that are under way to one master. That bounds their
+/// memory, and the time that other requests stand behind them.
+pub const ROOM: usize = 2 << 20;
+/// A smaller request needs no room: only the number of those is bounded.
+const LARGE: usize = 4 << 10;
+
+/// A node, and one of its masters. A silent one must not hold up the others.
+pub type Target = (usize, u16);
 
 /// Counts requests that have had no answer, cancelled ones included. Any of
 /// them may have run, or may run later than a request sent after it.
@@ -29,11 +41,18 @@ pub struct Member {
     host: Arc<dyn Host>,
     /// Since when it has owed an answer and given none. Kept only beside other members.
     silent_since: Option<Mutex<Option<Moment>>>,
+    /// What is left of [`ROOM`], by shard.
+    rooms: Mutex<BTreeMap<u16, Arc<Semaphore>>>,
 }
 
 impl Member {
     pub fn new(number: usize, node: Arc<dyn Node>, host: Arc<dyn Host>, alone: bool) -> Self {
-        Self { number, node, host, silent_since: (!alone).then(Mutex::default) }
+        let silent_since = (!alone).then(Mutex::default);
+        Self { number, node, host, silent_since, rooms: Mutex::default() }
+    }
+
+    pub fn target(&self, slot: u16) -> Target {
+        (self.number, self.node.shard_of(slot))
     }
 
     /// For how long it has been asked without answering.
@@ -42,9 +61,34 @@ impl Member {
         since.map_or(Duration::ZERO, |since| now.saturating_sub(since))
     }
 
-    /// Sends a command once.
+    /// Sends a command once, when there is room for it.
     pub async fn send(&self, command: &Command, deadline: Moment, doubt: &Doubt) -> Reply {
-        let mut by_source = None;
+        let _room = match command.size() {
+            ..LARGE => None,
+            size => Some(Box::pin(self.room(command.slot, size, deadline)).await?),
+        };
+        self.send_now(command, deadline, doubt).await
+    }
+
+    async fn room(
+        &self,
+        slot: u16,
+        size: usize,
+        deadline: Moment,
+    ) -> std::result::Result<OwnedSemaphorePermit, Fault> {
+        let (shard, empty) = (self.node.shard_of(slot), || Arc::new(Semaphore::new(ROOM)));
+        let room = locked(&self.rooms).entry(shard).or_insert_with(empty).clone();
+        let permit = self.host.by(deadline, room.acquire_many_owned(size.min(ROOM) as u32)).await;
+        // Those that time out together must not all be sent as they let each other in.
+        let permit = permit.and_then(|permit| permit.ok()).filter(|_| self.host.now() < deadline);
+        permit.ok_or_else(|| {
+            Fault::new(Cause::Backlog, "timed out behind this client's other long names or tokens")
+        })
+    }
+
+    /// Sends a command once, for a caller that bounds its own bytes.
+    pub async fn send_now(&self, command: &Command, deadline: Moment, doubt: &Doubt) -> Reply {
+        let (mut cmd, mut by_source) = (command.whole(), false);
         loop {
             doubt.0.fetch_add(1, SeqCst);
             if let Some(since) = &self.silent_since {
@@ -52,7 +96,7 @@ impl Member {
             }
             let request = Request {
                 slot: command.slot,
-                command: by_source.as_ref().unwrap_or(&command.cmd),
+                command: &cmd,
                 deadline,
                 replicate_if: command.replicate_if,
             };
@@ -66,13 +110,11 @@ impl Member {
             {
                 *locked(since) = None;
             }
-            if by_source.is_some() || fault.is_none_or(|fault| fault.cause != Cause::NoScript) {
+            if by_source || fault.is_none_or(|fault| fault.cause != Cause::NoScript) {
                 return reply;
             }
-            by_source = command.with_source();
-            if by_source.is_none() {
-                return reply;
-            }
+            let Some(with_source) = command.with_source() else { return reply };
+            (cmd, by_source) = (Cow::Owned(with_source), true);
         }
     }
 
@@ -102,7 +144,8 @@ impl Member {
     }
 
     pub fn retry(&self, deadline: Moment) -> Retry<'_> {
-        Retry { host: &*self.host, deadline, reconnects: 0, pause: Duration::from_millis(2) }
+        let pause = Duration::from_millis(2);
+        Retry { host: &*self.host, deadline, reconnects: 0, pause, earlier: None }
     }
 }
 
@@ -112,6 +155,8 @@ pub struct Retry<'a> {
     deadline: Moment,
     reconnects: u32,
     pause: Duration,
+    /// What the try before this one met.
+    earlier: Option<String>,
 }
 
 impl Retry<'_> {
@@ -120,8 +165,14 @@ impl Retry<'_> {
         let time_is_left = self.host.now() + self.pause * 2 < self.deadline;
         let verdict = fault.cause.verdict();
         if !time_is_left || !verdict.retry {
-            return Err(fault.into());
+            // A try that the deadline cut short says little of why the call took so long.
+            let earlier = self.earlier.take().filter(|_| self.host.now() >= self.deadline);
+            return Err(match earlier.filter(|earlier| *earlier != fault.text) {
+                Some(earlier) => fault.with_hint(&format!("before that: {earlier}")).into(),
+                None => fault.into(),
+            });
         }
+        self.earlier = Some(fault.text);
         if verdict.stale && self.reconnects < 2 {
             self.reconnects += 1;
             return Ok(());

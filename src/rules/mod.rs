@@ -30,6 +30,7 @@ mod claim;
 mod context;
 
 mod janitor;
+mod pacer;
 mod quorum;
 mod waiters;
 

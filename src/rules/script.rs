@@ -1,12 +1,18 @@
 //! The Lua scripts, and commands that call them.
 
+use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Duration;
 
 use once_cell::race::OnceBox;
 use redis::{Arg, Cmd, ToRedisArgs, Value};
 
-use super::keys::{Keys, Upto};
+use super::keys::{ALL_SIDES, Keys, Upto};
 use super::want::millis;
+
+/// Every key repeats the lock's name. From this length on they are left out of a command
+/// until it is sent, so that one that waits takes little memory.
+const LONG_KEY: usize = 1024;
 
 pub struct Script {
     /// Kept apart, so that the binary has each file once.
@@ -41,24 +47,35 @@ scripts! {
 
 impl Script {
     /// A call with the keys up to `upto`.
-    pub fn on(&'static self, keys: &Keys, upto: Upto) -> Command {
-        keys.sides(upto).fold(self.on_lock_and(keys, upto as usize), Command::arg)
+    pub fn on(&'static self, keys: &Arc<Keys>, upto: Upto) -> Command {
+        self.on_lock_and(keys, &ALL_SIDES[..upto as usize])
     }
 
-    /// A call with the lock's key. The next `sides` arguments are keys too.
-    pub fn on_lock_and(&'static self, keys: &Keys, sides: usize) -> Command {
+    /// A call with the lock's key and those side keys.
+    pub fn on_lock_and(&'static self, keys: &Arc<Keys>, sides: &'static [Upto]) -> Command {
         let digest = self.digest.get_or_init(|| {
             Box::new(redis::Script::new(&self.parts.concat()).get_hash().to_owned())
         });
         let call = Command { script: Some(self), ..Command::new("EVALSHA", keys.slot) };
-        call.arg(digest).arg(sides + 1).arg(keys.lock())
+        let mut call = call.arg(digest).arg(sides.len() + 1);
+        match keys.lock().len() < LONG_KEY {
+            true => add_keys(&mut call.cmd, keys, sides),
+            false => call.left_out = Some((keys.clone(), sides)),
+        }
+        call
     }
+}
+
+fn add_keys(cmd: &mut Cmd, keys: &Keys, sides: &[Upto]) {
+    sides.iter().fold(cmd.arg(keys.lock()), |cmd, &side| cmd.arg(keys.side(side)));
 }
 
 /// A command, where it goes, and whether the replicas must have its write.
 #[derive(Clone)]
 pub struct Command {
-    pub cmd: Cmd,
+    cmd: Cmd,
+    /// Keys that belong after a script's first three words.
+    left_out: Option<(Arc<Keys>, &'static [Upto])>,
     pub slot: u16,
     pub replicate_if: Option<fn(&Value) -> bool>,
     script: Option<&'static Script>,
@@ -68,7 +85,7 @@ impl Command {
     pub fn new(name: &str, slot: u16) -> Self {
         let mut cmd = Cmd::with_capacity(8, 320);
         cmd.arg(name);
-        Self { cmd, slot, replicate_if: None, script: None }
+        Self { cmd, left_out: None, slot, replicate_if: None, script: None }
     }
 
     pub fn arg(mut self, arg: impl ToRedisArgs) -> Self {
@@ -100,15 +117,38 @@ impl Command {
         Self { replicate_if: Some(test), ..self }
     }
 
+    fn words(&self) -> impl Iterator<Item = &[u8]> {
+        self.cmd.args_iter().filter_map(|arg| match arg {
+            Arg::Simple(bytes) => Some(bytes),
+            _ => None,
+        })
+    }
+
+    /// About how many bytes it sends.
+    pub fn size(&self) -> usize {
+        let keys = self.left_out.iter().map(|(keys, sides)| keys.lock().len() * (sides.len() + 1));
+        self.words().map(<[u8]>::len).chain(keys).sum()
+    }
+
+    /// As it is sent.
+    pub fn whole(&self) -> Cow<'_, Cmd> {
+        match self.left_out {
+            None => Cow::Borrowed(&self.cmd),
+            Some(_) => Cow::Owned(self.starting_with(self.words().take(2))),
+        }
+    }
+
     /// The same call by `EVAL`, which also loads the script for the next one.
     pub fn with_source(&self) -> Option<Cmd> {
-        let mut cmd = redis::cmd("EVAL");
-        cmd.arg(self.script?.parts.concat());
-        for arg in self.cmd.args_iter().skip(2) {
-            if let Arg::Simple(bytes) = arg {
-                cmd.arg(bytes);
-            }
-        }
-        Some(cmd)
+        Some(self.starting_with([&b"EVAL"[..], self.script?.parts.concat().as_bytes()]))
+    }
+
+    /// A script's call, with `start` for its first two words.
+    fn starting_with<'a>(&self, start: impl IntoIterator<Item = &'a [u8]>) -> Cmd {
+        let (mut cmd, mut rest) = (Cmd::new(), self.words().skip(2));
+        start.into_iter().fold(&mut cmd, Cmd::arg).arg(rest.next());
+        self.left_out.iter().for_each(|(keys, sides)| add_keys(&mut cmd, keys, sides));
+        rest.fold(&mut cmd, Cmd::arg);
+        cmd
     }
 }

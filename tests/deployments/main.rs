@@ -7,6 +7,7 @@ mod common;
 mod features;
 mod gave_up;
 mod limits;
+mod overload;
 mod passwords;
 mod quorum;
 mod replicas;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::{Either, ready};
 use redis::Value;
 
 use super::Claim;
@@ -25,6 +26,29 @@ pub enum Confirm {
     RaiseFence(u64),
 }
 
+/// Has `ask` put a question to each node that the claim is on, and gives the majority's answer.
+pub async fn ask_holders<F>(
+    claim: &Arc<Claim>,
+    patience: Patience,
+    ask: impl Fn(usize, Form) -> F,
+) -> Result<bool>
+where
+    F: Future<Output = Result<bool>> + Send + 'static,
+{
+    loop {
+        let before = claim.state();
+        let ask = |node| match before.is_on(node) {
+            true => Either::Left(ask(node, before.form)),
+            false => Either::Right(ready(Ok(false))),
+        };
+        let held = claim.context.quorum.vote(patience, |&held| held, ask).await.verdict()?;
+        // A request for the form that it had before a downgrade proves nothing.
+        if held || claim.state().conversions == before.conversions {
+            return Ok(held);
+        }
+    }
+}
+
 impl Confirm {
     /// `Ok(false)` says that the claim does not hold the lock.
     pub async fn send(
@@ -37,21 +61,11 @@ impl Confirm {
             claim.record(Event::Lengthened { ttl: ttl.max(at_least) });
         }
         let patience = if let Self::Shorten(_) = self { Patience::Most } else { Patience::Full };
-        loop {
-            let before = claim.state();
-            let ask = |node| {
-                let (claim, doubt) = (claim.clone(), doubt.clone());
-                async move {
-                    Ok(claim.state().is_on(node)
-                        && self.send_to(node, &claim, before.form, deadline, &doubt).await?)
-                }
-            };
-            let held = claim.context.quorum.vote(patience, |&held| held, ask).await.verdict()?;
-            // A request for the form that it had before a downgrade proves nothing.
-            if held || claim.state().conversions == before.conversions {
-                return Ok(held);
-            }
-        }
+        let ask = |node, form| {
+            let (claim, doubt) = (claim.clone(), doubt.clone());
+            async move { self.send_to(node, &claim, form, deadline, &doubt).await }
+        };
+        ask_holders(claim, patience, ask).await
     }
 
     async fn send_to(
@@ -62,25 +76,26 @@ impl Confirm {
         deadline: Moment,
         doubt: &Doubt,
     ) -> Result<bool> {
-        // As few keys as will do, since a migration may have split them.
+        let member = &claim.context.quorum.members[node];
+        let (mut split, mut retry) = (false, member.retry(deadline));
+        loop {
+            match member.send(&self.request(claim, form, split), deadline, doubt).await {
+                Ok(held) => return decode(held),
+                Err(fault) if fault.cause == Cause::Split && !split => split = true,
+                Err(fault) => retry.after(fault).await?,
+            }
+        }
+    }
+
+    /// With as few keys as will do, since a migration may have split them. Once they are
+    /// known to be `split`, the lock matters more than its note.
+    pub fn request(self, claim: &Claim, form: Form, split: bool) -> Command {
         let fewest = if form == Form::Simple { Upto::Lock } else { Upto::Holders };
         // A share may have been given a note by another, whose limit is lower.
         let may_be_noted = claim.terms.is_noted() || form == Form::Shared;
         let renews_note = may_be_noted && matches!(self, Self::Lengthen { .. });
-        let mut own_keys = if renews_note { Upto::Notes } else { fewest };
-        let member = &claim.context.quorum.members[node];
-        let mut retry = member.retry(deadline);
-        loop {
-            let command = self.command(claim, own_keys).with_flag("alone", form != Form::Shared);
-            match member.send(&command, deadline, doubt).await {
-                Ok(held) => return decode(held),
-                // The lock matters more than its note.
-                Err(fault) if fault.cause == Cause::Split && own_keys != fewest => {
-                    own_keys = fewest
-                }
-                Err(fault) => retry.after(fault).await?,
-            }
-        }
+        let own_keys = if renews_note && !split { Upto::Notes } else { fewest };
+        self.command(claim, own_keys).with_flag("alone", form != Form::Shared)
     }
 
     fn command(self, claim: &Claim, own_keys: Upto) -> Command {

@@ -68,8 +68,8 @@ impl Release {
         let deletable = state.form == Form::Simple && claim.promised().is_zero();
         let alone = self.successor.is_none() && !state.crowded && !context.waiters.any_for(keys);
         let (mut command, mut heir) = if deletable && claim.is_plain(&state) && alone {
-            let plain = script::RELEASE_PLAIN.on_lock_and(keys, 2);
-            (plain.arg(keys.side(Upto::Holders)).arg(keys.side(Upto::Queue)).arg(&claim.id), None)
+            let plain = script::RELEASE_PLAIN.on_lock_and(keys, &[Upto::Holders, Upto::Queue]);
+            (plain.arg(&claim.id), None)
         } else {
             self.in_full()
         };

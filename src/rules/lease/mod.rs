@@ -5,6 +5,7 @@
 
 pub mod conversion;
 pub mod handle;
+mod renewal;
 mod state;
 
 use std::sync::{Arc, Mutex};
@@ -58,6 +59,8 @@ impl Lease {
         if state.is_kept() != was_kept {
             self.claim.record(Kept(!was_kept));
         }
+
+        state.tell_of_end();
 
         let due = state.next_tick();
         if due != state.timer.map(|(at, _)| at) {
@@ -149,36 +152,5 @@ impl Lease {
             return Err(Error::unavailable(Outlook::Permanent, message));
         }
         Ok(())
-    }
-
-    /// Runs on the timer, and renews if that is due.
-    async fn tick(self: Arc<Self>) {
-        let context = &self.claim.context;
-        let due = self.update(|state, now| {
-            state.timer.take().inspect(|&timer| context.host.unschedule(timer));
-            let ttl = state.start_renewal(now)?;
-            // Half of what is left, so that a lost request leaves time for another.
-            let deadline = now + context.settings.timeout.min((state.valid_until - now) / 2);
-            Some((Ttl::nearest(ttl, &context.settings), deadline, now + ttl, state.cuts))
-        });
-        let Some((ttl, deadline, covered, cuts)) = due else { return };
-        let result = context.monitor.count(self.lengthen(ttl, Duration::ZERO, deadline).await);
-        self.update(|state, now| {
-            state.renewing = false;
-            // Giving up early leaves the holder time to hear of it.
-            let margin = (state.dependable(state.ttl).get() / 10).min(Duration::from_secs(1));
-            match result {
-                Ok(()) => {
-                    context.monitor.renewed.add(1);
-                    if state.cuts == cuts {
-                        state.covered = state.covered.max(covered);
-                    }
-                }
-                Err(error) if now + margin >= state.valid_until => {
-                    self.lose(state, now, &format!("it could not be renewed: {error}"))
-                }
-                Err(_) => state.renew_at = now + (margin / 2).min(Duration::from_millis(250)),
-            }
-        });
     }
 }

@@ -4,6 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Notify;
+use tokio::sync::futures::OwnedNotified;
+
 use crate::error::Error;
 use crate::host::{JobId, Moment};
 use crate::routing::settings::MIN_TTL;
@@ -28,6 +31,24 @@ pub enum Phase {
     Released,
 }
 
+/// What a renewal's request gives if it succeeds, as of the moment that it was sent.
+#[derive(Clone, Copy)]
+pub struct Gain {
+    pub valid_until: Moment,
+    pub covered: Moment,
+    pub cuts: u64,
+}
+
+impl Gain {
+    pub fn least(self, other: Self) -> Self {
+        Self {
+            valid_until: self.valid_until.min(other.valid_until),
+            covered: self.covered.min(other.covered),
+            cuts: self.cuts.min(other.cuts),
+        }
+    }
+}
+
 /// What one handle wants of its lease.
 #[derive(Default)]
 struct Interest {
@@ -48,8 +69,10 @@ pub struct State {
     pub ttl: Ttl,
     pub renew_at: Moment,
     pub renewing: bool,
+    /// Stops the requests of renewals once it is no longer held.
+    ended: Option<Arc<Notify>>,
     /// Renewals that end by this moment have nothing left to do.
-    pub covered: Moment,
+    covered: Moment,
     /// How often its validity was cut. An extension that began before a cut does not count.
     pub cuts: u64,
     /// Shortenings without an answer. One may still arrive, and cut whatever
@@ -78,6 +101,7 @@ impl State {
             ttl: grant.ttl,
             renew_at: renewal_time(grant.valid_until, grant.ttl),
             renewing: false,
+            ended: None,
             covered: Moment::ZERO,
             cuts: 0,
             open_shortenings: Vec::new(),
@@ -195,16 +219,40 @@ impl State {
         watched.then(|| renew_at.min(self.valid_until))
     }
 
-    /// The ttl to ask for, if a renewal is due.
-    pub fn start_renewal(&mut self, now: Moment) -> Option<Duration> {
+    /// The ttl that a renewal would ask for now, unless it would gain nothing.
+    pub fn renewal_ttl(&mut self, now: Moment) -> Option<Duration> {
+        let end = self.renew_until().filter(|_| self.is_held())?;
+        let gains = end >= now + MIN_TTL && end > self.valid_until;
+        gains.then(|| self.dependable(self.ttl).get().min(end - now))
+    }
+
+    /// Says whether a renewal is due, and notes that it has begun.
+    pub fn start_renewal(&mut self, now: Moment) -> bool {
         let due = self.is_held() && !self.renewing && self.renew_at <= now;
-        let end = self.renew_until().filter(|_| due)?;
-        if end < now + MIN_TTL || end <= self.valid_until {
+        let Some(end) = self.renew_until().filter(|_| due) else { return false };
+        self.renewing = self.renewal_ttl(now).is_some();
+        if !self.renewing {
             self.covered = end;
-            return None;
         }
-        self.renewing = true;
-        Some(self.dependable(self.ttl).get().min(end - now))
+        self.renewing
+    }
+
+    pub fn add(&mut self, gain: Gain) {
+        if gain.cuts == self.cuts {
+            self.set_validity(self.valid_until.max(gain.valid_until));
+            self.covered = self.covered.max(gain.covered);
+        }
+    }
+
+    /// Ends when it is no longer held. `None` says that this is so already.
+    pub fn end(&mut self) -> Option<OwnedNotified> {
+        self.is_held().then(|| self.ended.get_or_insert_default().clone().notified_owned())
+    }
+
+    pub fn tell_of_end(&mut self) {
+        if !self.is_held() {
+            self.ended.take().inspect(|ended| ended.notify_waiters());
+        }
     }
 }
 

@@ -19,6 +19,8 @@ pub struct View {
     pub moved: BTreeMap<usize, usize>,
     /// A slot that is on its way to a shard. Only the two masters concerned know.
     pub moving: Option<(usize, usize)>,
+    /// The Cluster is down, with `cluster-allow-reads-when-down`.
+    pub reads_only: bool,
 }
 
 /// No name in the simulation has a hash tag.

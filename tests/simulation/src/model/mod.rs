@@ -106,6 +106,9 @@ pub fn execute(shared: &Rc<RefCell<Server>>, session: &mut Session, command: &[&
         return Err("ERR only (P|S)SUBSCRIBE / PING / QUIT are allowed in this context".into());
     }
     if let Some(view) = &server.cluster {
+        if view.reads_only && is_write(command[0]) {
+            return Err("CLUSTERDOWN The cluster is down and only accepts read commands".into());
+        }
         view.admit(keys, &server.keys, asking)?;
     }
     let [name @ (b"EVAL" | b"EVALSHA"), script, _, rest @ ..] = command else {
@@ -180,6 +183,11 @@ impl Server {
         for key in keys {
             let is_declared = declared.iter().any(|known| **known == **key);
             assert!(is_declared, "a script did not declare its key {}", key.escape_ascii());
+        }
+        if self.cluster.as_ref().is_some_and(|view| view.reads_only) && is_write(command[0]) {
+            return Err("ERR Script attempted to execute a write command while the cluster is \
+                down and readonly script: 1f, on @user_script:1."
+                .into());
         }
         if let Some(view) = self.cluster.as_ref().filter(|view| view.moving.is_some()) {
             view.admit(keys, &self.keys, *asking).map_err(|refusal| {

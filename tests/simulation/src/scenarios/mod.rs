@@ -6,6 +6,7 @@ mod crowds;
 mod kinds;
 mod notes;
 mod offers;
+mod overload;
 mod queue;
 mod routing;
 mod rules;
@@ -122,11 +123,24 @@ pub const CASES: &[Scenario] = scenarios! {
         a_proxys_error_leaves_no_lock_and_ends_no_wait * 4,
         a_given_up_id_is_not_handed_the_lock * 4,
         a_deposed_master_is_not_believed * 4,
+        a_cluster_that_is_down_but_allows_reads_is_ridden_out * 2,
         a_forgotten_connection_is_replaced * 4,
         slow_sentinels_are_heard * 4,
         a_switch_over_behind_a_proxy_is_ridden_out * 4,
         a_shortage_of_connections_fails_no_call * 4,
         a_lock_survives_a_new_password * 4;
+    overload:
+        no_lease_is_lost_while_there_is_capacity * 3,
+        too_many_leases_are_not_all_lost * 1,
+        renewals_fill_a_distant_link * 1,
+        a_renewal_that_outlasts_the_timeout_counts * 2,
+        a_silent_server_holds_up_no_renewal_on_another * 3,
+        a_node_that_comes_back_joins_an_open_renewal * 3,
+        callers_that_time_out_do_not_bury_a_slow_server * 1,
+        a_stall_of_our_own_fails_no_call * 8,
+        a_password_file_that_hangs_costs_no_lock * 1,
+        writes_for_replicas_share_few_connections * 1,
+        long_names_are_sent_a_few_at_a_time * 1;
     controls:
         an_empty_restart * 2,
         a_failover_without_replicas * 2,

@@ -85,6 +85,29 @@ pub async fn a_deposed_master_is_not_believed() {
     must(before.release()).await;
 }
 
+pub async fn a_cluster_that_is_down_but_allows_reads_is_ridden_out() {
+    let deployment = near(Kind::Cluster, "");
+    let holder = deployment.client();
+    let (awaited, released) = (take(&holder, "a").await, take(&holder, "b").await);
+    let ask = Ask::new("a", LONG, ms(15_000));
+    let waiter = deployment.client().spawn(async move |client| cycle(&client, &ask).await);
+    let set_down = |down: bool| {
+        for node in 0..deployment.servers {
+            server(node, |s| s.cluster.iter_mut().for_each(|view| view.reads_only = down));
+        }
+    };
+    sleep(about(10, 500)).await;
+    fault!("the Cluster is down for a second");
+    set_down(true);
+    let outage = async {
+        sleep(ms(1000)).await;
+        set_down(false);
+    };
+    futures_util::future::join(must(released.release()), outage).await;
+    must(awaited.release()).await;
+    in_time(ms(300), "the wait", waiter).await;
+}
+
 pub async fn a_forgotten_connection_is_replaced() {
     let kind = any_kind();
     let deployment =
