@@ -2,7 +2,7 @@ TESTS += test-fences
 TEST_BUILDS += fence-drivers
 LINTS += lint-fences
 DATABASE_PACKAGES := mariadb-server postgresql php-mysql php-pgsql
-TEST_PACKAGES += $(DATABASE_PACKAGES) libsqlite3-dev redis-tools
+TEST_PACKAGES += $(DATABASE_PACKAGES) libsqlite3-dev
 
 .PHONY: fence-drivers soak-fences build/bench/fence-worker
 

@@ -59,7 +59,7 @@ func fails(t *testing.T, err, kind error, text string) {
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for end := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
+	for end := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(end) {
 			t.Fatal("gave up waiting until", what)
 		}
@@ -141,13 +141,20 @@ func startRedis(t *testing.T) *redisServer {
 	s.process = exec.Command(program, "--port", "0", "--unixsocket", s.socket, "--dir", folder,
 		"--save", "", "--repl-diskless-sync-delay", "0")
 	start(t, s.process)
-	eventually(t, "Redis answers", func() bool { return s.ask("PING") == "PONG" })
+	eventually(t, "Redis answers", func() bool { return s.ask("PING") == "+PONG" })
 	return s
 }
 
+// ask gives the raw reply to a command, or why there is none.
 func (s *redisServer) ask(words ...string) string {
-	reply, _ := exec.Command("redis-cli", append([]string{"-s", s.socket}, words...)...).CombinedOutput()
-	return strings.TrimSpace(string(reply))
+	conn, err := net.Dial("unix", s.socket)
+	if err != nil {
+		return err.Error()
+	}
+	defer conn.Close()
+	fmt.Fprintf(conn, "%s\r\nQUIT\r\n", strings.Join(words, " "))
+	replies, _ := io.ReadAll(conn)
+	return strings.TrimSuffix(string(replies), "\r\n+OK\r\n")
 }
 
 // A deployment is a Redis with no persistence behind one address, as a hosted service has.
@@ -163,7 +170,7 @@ func deploy(t *testing.T) *deployment {
 	return &deployment{fmt.Sprintf("redis://%s?timeout=30s", address), front, master}
 }
 
-func (d *deployment) flush(t *testing.T) { equal(t, "FLUSHALL", d.master.ask("FLUSHALL"), "OK") }
+func (d *deployment) flush(t *testing.T) { equal(t, "FLUSHALL", d.master.ask("FLUSHALL"), "+OK") }
 
 func (d *deployment) replaceMaster(next *redisServer) {
 	d.front.target.Store(next.socket)
@@ -176,10 +183,10 @@ func (d *deployment) laggingReplica(t *testing.T) *redisServer {
 	_, address := newRelay(t, "tcp", "127.0.0.1:0", d.master.socket)
 	host, port, _ := net.SplitHostPort(address.String())
 	replica := startRedis(t)
-	equal(t, "REPLICAOF", replica.ask("REPLICAOF", host, port), "OK")
+	equal(t, "REPLICAOF", replica.ask("REPLICAOF", host, port), "+OK")
 	eventually(t, "the replica has the master's data", func() bool {
 		return strings.Contains(replica.ask("INFO", "replication"), "master_link_status:up")
 	})
-	equal(t, "REPLICAOF NO ONE", replica.ask("REPLICAOF", "NO", "ONE"), "OK")
+	equal(t, "REPLICAOF NO ONE", replica.ask("REPLICAOF", "NO", "ONE"), "+OK")
 	return replica
 }
