@@ -25,7 +25,7 @@ pub enum Sharing {
 impl Sharing {
     pub fn this_thread() -> Self {
         // SAFETY: it has no precondition. Unlike Rust's own id, it needs no thread-local.
-        Self::Thread(unsafe { libc::pthread_self() } as usize)
+        Self::Thread(unsafe { libc::pthread_self() } as _)
     }
 }
 
