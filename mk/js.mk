@@ -11,7 +11,7 @@ NODE_MODULES := $(JS)/node_modules/.package-lock.json
 # All that `npm pack` needs.
 wasm: $(JS)/generated/module.cjs $(JS)/generated/index.cjs $(JS)/LICENSE
 
-$(JS)/redlock.wasm: Cargo.toml Cargo.lock build.rs scripts/wasm.sh $(wildcard src/*.rs) $(shell find src/rules src/routing src/wasm -type f)
+$(JS)/redlock.wasm: Cargo.toml Cargo.lock build.rs scripts/wasm.sh $(wildcard src/*.rs) $(shell find src/facade src/rules src/routing src/wasm -type f)
 	@test -d "$$(rustc --print target-libdir --target $(WASM_TARGET))" || { \
 		echo "Rust's $(WASM_TARGET) target is missing; installing it with rustup"; \
 		rustup target add $(WASM_TARGET); }

@@ -13,7 +13,7 @@ CORE=bindings/go/internal/core
 checksums() {
     {
         printf '%s\n' Cargo.toml Cargo.lock scripts/{go-core,wasm}.sh src/*.rs $CORE/core.{go,dat} $CORE/CRATES
-        find src/rules src/routing src/wasm -name '*.lua' -o -name '*.rs' ! -name '*tests.rs'
+        find src/facade src/rules src/routing src/wasm -name '*.lua' -o -name '*.rs' ! -name '*tests.rs'
     } | sort | xargs cksum
 }
 
