@@ -13,6 +13,7 @@ func asyncRust(b *bench) {
 	}
 	url := b.redis().url
 	for _, runtime := range []string{"multi-thread", "current-thread"} {
+		b.note("On tokio's %s runtime:", runtime)
 		ours := library{label: "libredlock, async Rust", command: []string{worker, "libredlock", runtime}}
 		rslock := library{label: "rslock", command: []string{worker, "rslock", runtime}}
 		for _, tasks := range []int{1, 64} {
