@@ -26,14 +26,14 @@ const LINGER: Duration = Duration::from_millis(10);
 
 pub struct Helper {
     pub runtime: &'static Runtime,
-    state: Mutex<State>,
+    agenda: Mutex<Agenda>,
     /// These wake the thread outside and inside the runtime.
     outside: Condvar,
     inside: Notify,
 }
 
 #[derive(Default)]
-struct State {
+struct Agenda {
     jobs: BTreeMap<JobId, Job>,
     serial: u64,
     running: usize,
@@ -45,7 +45,7 @@ struct State {
     is_inside: bool,
 }
 
-impl State {
+impl Agenda {
     /// Says how long the thread may sleep; `None` is for ever.
     fn plan(&mut self) -> Option<Duration> {
         let now = now();
@@ -60,10 +60,10 @@ struct Running(&'static Helper);
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let mut state = locked(&self.0.state);
-        state.running -= 1;
+        let mut agenda = locked(&self.0.agenda);
+        agenda.running -= 1;
         // A thread that lingers looks again by itself.
-        if state.running == 0 && state.stays_until.is_zero() {
+        if agenda.running == 0 && agenda.stays_until.is_zero() {
             self.0.inside.notify_one();
         }
     }
@@ -74,71 +74,71 @@ impl Helper {
         static HELPER: PerProcess<Helper> = PerProcess::new();
         HELPER.get_or_make(|| {
             let (outside, inside) = (Condvar::new(), Notify::new());
-            Ok(Self { runtime: Runtime::get()?, state: Mutex::default(), outside, inside })
+            Ok(Self { runtime: Runtime::get()?, agenda: Mutex::default(), outside, inside })
         })
     }
 
     pub fn start(&'static self) -> Result<()> {
-        self.start_with(&mut locked(&self.state))
+        self.start_with(&mut locked(&self.agenda))
     }
 
-    fn start_with(&'static self, state: &mut State) -> Result<()> {
-        if !state.started {
+    fn start_with(&'static self, agenda: &mut Agenda) -> Result<()> {
+        if !agenda.started {
             system::spawn(THREAD_NAME, || self.help()).map_err(denied)?;
-            state.started = true;
+            agenda.started = true;
         }
         Ok(())
     }
 
     pub fn schedule(&'static self, at: Moment, job: Job) -> JobId {
-        let mut state = locked(&self.state);
+        let mut agenda = locked(&self.agenda);
         // Without a thread the job waits for the next try; its lease still expires.
-        let _ = self.start_with(&mut state);
-        self.add(state, at, job)
+        let _ = self.start_with(&mut agenda);
+        self.add(agenda, at, job)
     }
 
     /// Runs an async call now, but after any renewal that is already due.
     pub fn serve(&'static self, job: Job) -> Result<()> {
-        let (now, mut state) = (now(), locked(&self.state));
-        self.start_with(&mut state)?;
-        state.stays_until = now + LINGER;
-        self.add(state, now, job);
+        let (now, mut agenda) = (now(), locked(&self.agenda));
+        self.start_with(&mut agenda)?;
+        agenda.stays_until = now + LINGER;
+        self.add(agenda, now, job);
         Ok(())
     }
 
     /// Only the first of many jobs that come together wakes the thread.
-    fn add(&self, mut state: MutexGuard<'_, State>, at: Moment, job: Job) -> JobId {
-        state.serial += 1;
-        let id = (at, state.serial);
-        state.jobs.insert(id, job);
-        if at < state.looks_at {
-            state.looks_at = at;
-            let is_inside = state.is_inside;
-            drop(state);
+    fn add(&self, mut agenda: MutexGuard<'_, Agenda>, at: Moment, job: Job) -> JobId {
+        agenda.serial += 1;
+        let id = (at, agenda.serial);
+        agenda.jobs.insert(id, job);
+        if at < agenda.looks_at {
+            agenda.looks_at = at;
+            let is_inside = agenda.is_inside;
+            drop(agenda);
             if is_inside { self.inside.notify_one() } else { self.outside.notify_one() }
         }
         id
     }
 
     pub fn unschedule(&self, id: JobId) {
-        let job = locked(&self.state).jobs.remove(&id);
+        let job = locked(&self.agenda).jobs.remove(&id);
         drop(job);
     }
 
     /// Lets callers drive `job`, and the helper if it is not done soon.
     pub fn finish(&'static self, job: Job) {
         let soon = now() + FINISH_DELAY;
-        let mut state = locked(&self.state);
-        let will_look = state.jobs.first_key_value().is_some_and(|(&(at, _), _)| at <= soon);
-        self.run(&mut state, job);
-        drop(state);
+        let mut agenda = locked(&self.agenda);
+        let will_look = agenda.jobs.first_key_value().is_some_and(|(&(at, _), _)| at <= soon);
+        self.run(&mut agenda, job);
+        drop(agenda);
         if !will_look {
             self.schedule(soon, Box::pin(async {}));
         }
     }
 
-    fn run(&'static self, state: &mut State, job: Job) {
-        state.running += 1;
+    fn run(&'static self, agenda: &mut Agenda, job: Job) {
+        agenda.running += 1;
         let running = Running(self);
         self.runtime.tokio.spawn(async move {
             job.await;
@@ -148,15 +148,15 @@ impl Helper {
 
     fn help(&'static self) {
         loop {
-            let mut state = locked(&self.state);
-            while state.running == 0 {
-                match state.plan() {
+            let mut agenda = locked(&self.agenda);
+            while agenda.running == 0 {
+                match agenda.plan() {
                     Some(Duration::ZERO) => break,
-                    nap => state = self.nap(state, nap),
+                    nap => agenda = self.nap(agenda, nap),
                 }
             }
-            state.is_inside = true;
-            drop(state);
+            agenda.is_inside = true;
+            drop(agenda);
             let _caller = self.runtime.callers.enter();
             self.runtime.tokio.block_on(self.drive());
         }
@@ -164,30 +164,30 @@ impl Helper {
 
     fn nap<'a>(
         &self,
-        state: MutexGuard<'a, State>,
+        agenda: MutexGuard<'a, Agenda>,
         nap: Option<Duration>,
-    ) -> MutexGuard<'a, State> {
-        let woken = self.outside.wait_timeout(state, nap.unwrap_or(Duration::MAX));
+    ) -> MutexGuard<'a, Agenda> {
+        let woken = self.outside.wait_timeout(agenda, nap.unwrap_or(Duration::MAX));
         woken.unwrap_or_else(PoisonError::into_inner).0
     }
 
     async fn drive(&'static self) {
         loop {
             let nap = {
-                let (mut state, now) = (locked(&self.state), now());
-                while let Some(due) = state.jobs.first_entry().filter(|job| job.key().0 <= now) {
+                let (mut agenda, now) = (locked(&self.agenda), now());
+                while let Some(due) = agenda.jobs.first_entry().filter(|job| job.key().0 <= now) {
                     let job = due.remove();
-                    self.run(&mut state, job);
+                    self.run(&mut agenda, job);
                 }
-                if now >= state.stays_until {
-                    state.stays_until = Moment::ZERO;
+                if now >= agenda.stays_until {
+                    agenda.stays_until = Moment::ZERO;
                 }
-                let lingers = !state.stays_until.is_zero();
-                if state.running == 0 && !lingers {
-                    state.is_inside = false;
+                let lingers = !agenda.stays_until.is_zero();
+                if agenda.running == 0 && !lingers {
+                    agenda.is_inside = false;
                     break;
                 }
-                state.plan().unwrap_or(MAX_NAP).min(if lingers { LINGER } else { MAX_NAP })
+                agenda.plan().unwrap_or(MAX_NAP).min(if lingers { LINGER } else { MAX_NAP })
             };
             let _ = tokio::time::timeout(nap, self.inside.notified()).await;
         }

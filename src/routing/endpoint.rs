@@ -49,10 +49,10 @@ pub struct Link {
     pub waits: Waits,
     /// What makes this server tell its role, if that is checked.
     role: Option<Cmd>,
-    state: Mutex<State>,
+    freshness: Mutex<Freshness>,
 }
 
-struct State {
+struct Freshness {
     used_at: Moment,
     password: Option<Vec<u8>>,
     password_read_at: Moment,
@@ -60,7 +60,7 @@ struct State {
 
 impl Link {
     pub fn used_at(&self) -> Moment {
-        locked(&self.state).used_at
+        locked(&self.freshness).used_at
     }
 
     /// Until when a `WAIT` may keep it from answering, if one does now.
@@ -130,8 +130,8 @@ impl Endpoint {
             self.confirm_role(told_role).map_err(|fault| self.unsent(fault))?;
         }
         let now = host.now();
-        let state = State { used_at: now, password, password_read_at: now };
-        Ok(Link { connection, waits: Waits::default(), role, state: Mutex::new(state) })
+        let freshness = Freshness { used_at: now, password, password_read_at: now };
+        Ok(Link { connection, waits: Waits::default(), role, freshness: Mutex::new(freshness) })
     }
 
     pub fn too_slow_to_connect(&self) -> Fault {
@@ -235,10 +235,10 @@ impl Endpoint {
     /// Whether it is time for `link` to look at its password file again. It says so once.
     pub fn is_time_to_reread(&self, link: &Link) -> bool {
         self.access.login.file.is_some() && {
-            let (mut state, now) = (locked(&link.state), self.access.host.now());
-            let is_due = now >= state.password_read_at + REREAD;
+            let (mut freshness, now) = (locked(&link.freshness), self.access.host.now());
+            let is_due = now >= freshness.password_read_at + REREAD;
             if is_due {
-                state.password_read_at = now;
+                freshness.password_read_at = now;
             }
             is_due
         }
@@ -247,7 +247,7 @@ impl Endpoint {
     /// The password in the file, if it is not the one that `link` logged in with.
     pub async fn new_password(&self, link: &Link) -> Option<Vec<u8>> {
         let password = self.password().await.ok()??;
-        (locked(&link.state).password.as_ref() != Some(&password)).then_some(password)
+        (locked(&link.freshness).password.as_ref() != Some(&password)).then_some(password)
     }
 
     /// No request waits for it. A refused password leaves the connection as it was, and
@@ -261,7 +261,7 @@ impl Endpoint {
             let log_in = async {
                 let password = this.new_password(&link).await?;
                 link.connection.ask(&this.auth(&password)).await.ok()?;
-                locked(&link.state).password.replace(password)
+                locked(&link.freshness).password.replace(password)
             };
             let Access { host, timeout, .. } = &this.access;
             host.by(host.now() + *timeout, log_in).await;
@@ -271,7 +271,7 @@ impl Endpoint {
     /// Finding out now spares a request whose fate could not be known.
     pub async fn is_open(&self, link: &Link) -> bool {
         let now = self.access.host.now();
-        if now > std::mem::replace(&mut locked(&link.state).used_at, now) + QUIET {
+        if now > std::mem::replace(&mut locked(&link.freshness).used_at, now) + QUIET {
             self.access.host.catch_up().await;
         }
         link.connection.is_open()

@@ -28,12 +28,12 @@ pub type Opening = BoxFuture<'static, Result<Job, Fault>>;
 /// Dropping it ends it.
 #[derive(Default)]
 pub struct Subscription {
-    state: Arc<Mutex<State>>,
+    upkeep: Arc<Mutex<Upkeep>>,
     needed: Arc<Notify>,
 }
 
 #[derive(Default)]
-struct State {
+struct Upkeep {
     task: Option<AbortHandle>,
     not_before: Moment,
     failures: u32,
@@ -50,12 +50,12 @@ impl Subscription {
         seen: bool,
         open: impl FnOnce(Arc<dyn Listener>, Arc<Notify>) -> Opening,
     ) {
-        let (mut state, started) = (locked(&self.state), host.now());
-        if started < state.not_before || (seen && state.task.is_some()) {
+        let (mut upkeep, started) = (locked(&self.upkeep), host.now());
+        if started < upkeep.not_before || (seen && upkeep.task.is_some()) {
             return self.needed.notify_one();
         }
         let (opening, clock) = (open(listener.clone(), self.needed.clone()), host.clone());
-        let shared = self.state.clone();
+        let shared = self.upkeep.clone();
         let (job, task) = abortable(async move {
             let rest = match clock.by(started + timeout, opening).await {
                 Some(Ok(messages)) => {
@@ -67,24 +67,24 @@ impl Subscription {
                 Some(Err(fault)) if fault.cause.is_denial() => Some(AFTER_REFUSAL),
                 _ => Some(AFTER_FAILURE * (1 << locked(&shared).failures.min(5))),
             };
-            let mut state = locked(&shared);
-            state.task = None;
-            state.not_before = started + rest.unwrap_or(AFTER_CLOSE).min(AFTER_REFUSAL);
-            state.failures += u32::from(rest.is_some());
-            drop(state);
+            let mut upkeep = locked(&shared);
+            upkeep.task = None;
+            upkeep.not_before = started + rest.unwrap_or(AFTER_CLOSE).min(AFTER_REFUSAL);
+            upkeep.failures += u32::from(rest.is_some());
+            drop(upkeep);
             if rest.is_none() {
                 listener.resync();
             }
         });
-        state.not_before = started + WHILE_RUNNING;
-        state.task.replace(task).inspect(AbortHandle::abort);
+        upkeep.not_before = started + WHILE_RUNNING;
+        upkeep.task.replace(task).inspect(AbortHandle::abort);
         host.spawn(Box::pin(job.map(drop)));
     }
 }
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        locked(&self.state).task.take().inspect(AbortHandle::abort);
+        locked(&self.upkeep).task.take().inspect(AbortHandle::abort);
     }
 }
 

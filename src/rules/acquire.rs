@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::claim::Claim;
 use super::claim::bid::{Answer, Bid};
 use super::claim::release::release;
-use super::claim::state::{Event, Phase};
+use super::claim::state::{ClaimPhase, Fact};
 use super::claim::terms::Terms;
 use super::context::Context;
 use super::keys::Keys;
@@ -134,7 +134,7 @@ impl<'a> Attempts<'a> {
     /// Whether its id may be used again: nothing that would undo a grant can still arrive.
     pub fn left_no_trace(&self) -> bool {
         let state = self.claim.state();
-        self.splits == 0 && (state.phase, state.nodes) == (Phase::Open, 0)
+        self.splits == 0 && (state.phase, state.nodes) == (ClaimPhase::Open, 0)
     }
 
     pub async fn run(&mut self) -> Result<Grant> {
@@ -215,7 +215,7 @@ impl<'a> Attempts<'a> {
         let Cue::Handed { since } = cue else { return None };
         let (ttl, now) = ((self.ttl)().ok()?, self.context.host.now());
         (now < since + ttl.get() / 2).then(|| {
-            self.claim.record(Event::Granted { at: now });
+            self.claim.record(Fact::Granted { at: now });
             let valid_until = since + validity(ttl.get());
             Grant { claim: self.claim.clone(), ttl, valid_until, fence: 0 }
         })

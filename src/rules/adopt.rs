@@ -7,7 +7,7 @@ use percent_encoding::percent_decode;
 
 use super::acquire::Grant;
 use super::claim::Claim;
-use super::claim::state::{Event, Form};
+use super::claim::state::{Fact, Form};
 use super::claim::terms::{Terms, Upgrade};
 use super::context::Context;
 use super::keys::{Keys, Upto};
@@ -97,17 +97,17 @@ impl Found {
             Terms { adopted: true, unattended, ..Terms::new(keys, mode, Some(token), label) };
         let claim = Claim::new(context, terms, id);
         if !at_least.is_zero() {
-            claim.record(Event::Promised { until: context.host.now() + at_least });
+            claim.record(Fact::Promised { until: context.host.now() + at_least });
         }
         let ttl = Ttl::nearest(left.max(MIN_RENEWAL), settings);
         // Those that were slow to answer may have it too.
         claim.assume_everywhere(ttl.get());
         let upgrade = mark.map(|mark| {
-            claim.record(Event::Converted(Form::Exclusive));
+            claim.record(Fact::Converted(Form::Exclusive));
             let upgrade =
                 Claim::new(context, claim.upgraded(Upgrade { share, mark }), claim.id.clone());
             upgrade.assume_everywhere(ttl.get());
-            upgrade.record(Event::Kept(true));
+            upgrade.record(Fact::Kept(true));
             upgrade
         });
         Ok((Grant { claim, ttl, valid_until, fence: 0 }, upgrade))

@@ -8,7 +8,7 @@ use futures_util::future::{FutureExt, join_all};
 
 use super::acquire::Deadlines;
 use super::adopt::adopt;
-use super::claim::state::Event::Promised;
+use super::claim::state::Fact::Promised;
 use super::context::Context;
 use super::inspect::Kind;
 use super::keys::Keys;
@@ -16,7 +16,7 @@ use super::lease::conversion;
 use super::lease::handle::Handle;
 use super::locker::Locker;
 use super::monitor::{Event, EventKind};
-use super::names::{Names, Part};
+use super::names::Names;
 use super::offer::Offer;
 use super::options::Options;
 use super::want::{Mode, Ttl, Want, check_token, renewal_after_adoption};
@@ -42,7 +42,7 @@ pub struct Hold {
     context: Arc<Context>,
     first: Arc<Keys>,
     label: Option<Arc<[u8]>>,
-    parts: Vec<Part>,
+    handles: Vec<Handle>,
     /// 0 is none. A forked child reads it, so it takes no lock.
     fence: AtomicU64,
     since: Moment,
@@ -100,7 +100,7 @@ impl Hold {
                 let mut hold = Self::new(&context, keys, grant.claim.terms.label.clone());
                 let handle = Handle::adopted(grant, upgrade);
                 handle.renew_for(renew_for);
-                hold.parts.push(handle.into());
+                hold.handles.push(handle);
                 hold.opened(context.host.now(), Duration::ZERO)
             }))
         })
@@ -111,7 +111,7 @@ impl Hold {
             context: context.clone(),
             first,
             label,
-            parts: Vec::with_capacity(1),
+            handles: Vec::with_capacity(1),
             fence: AtomicU64::new(0),
             since: Moment::ZERO,
             released: AtomicBool::new(false),
@@ -124,7 +124,7 @@ impl Hold {
         (self.since, *self.open.get_mut()) = (since, true);
         if !at_least.is_zero() {
             let until = self.since + at_least;
-            self.handles().for_each(|handle| handle.claim().record(Promised { until }));
+            self.handles.iter().for_each(|handle| handle.claim().record(Promised { until }));
         }
         self
     }
@@ -135,11 +135,11 @@ impl Hold {
         loop {
             let mut hold = Self::new(context, want.first.clone(), want.label.clone());
             let Err(error) = hold.fill(names).await else { return Ok(hold) };
-            let may_repeat = hold.parts.iter().any(|part| part.re_entered)
+            let may_repeat = hold.handles.iter().any(Handle::is_re_entry)
                 || context.host.now() < names.time.wait_until;
             // The owner believes that it holds that name, and must learn otherwise.
-            let owner_lost = hold.parts.iter().any(|part| part.re_entered && part.handle.is_gone());
-            if error.outlook == Outlook::Permanent && !hold.parts.is_empty() {
+            let owner_lost = hold.handles.iter().any(|it| it.is_re_entry() && it.is_gone());
+            if error.outlook == Outlook::Permanent && !hold.handles.is_empty() {
                 Box::pin(context.host.by(Deadlines::retreat(context), hold.release())).await;
             }
             // A name that was lost while the others were awaited starts it all again.
@@ -157,28 +157,29 @@ impl Hold {
     /// Takes the names, and then gives them all one ttl and one fence.
     async fn fill(&mut self, names: Names<'_>) -> Result<()> {
         let Names { want, time, .. } = names;
-        names.take_all(&mut self.parts).await?;
-        let several = self.parts.len() > 1;
+        names.take_all(&mut self.handles).await?;
+        let several = self.handles.len() > 1;
         if several || want.renew_for.is_some() {
-            self.handles().for_each(|handle| handle.renew_for(want.renew_for));
+            self.handles.iter().for_each(|handle| handle.renew_for(want.renew_for));
         }
         if several && want.renew_for.is_some() {
             // The other names are no use once one is lost.
-            let all =
-                Vec::from_iter(self.handles().map(|it| (Arc::downgrade(&it.lease), it.number)));
+            let all = Vec::from_iter(
+                self.handles.iter().map(|it| (Arc::downgrade(&it.lease), it.number)),
+            );
             self.on_loss(move |_| {
                 for (lease, number) in all {
                     lease.upgrade().inspect(|lease| lease.stop_renewal(number));
                 }
             });
         }
-        if several || self.parts[0].re_entered {
+        if several || self.handles[0].is_re_entry() {
             let (ttl, at_least, deadline) = (want.ttl, want.at_least, time.request(&self.context));
             Box::pin(self.on_each(|it| it.lease.lengthen(ttl, at_least, deadline))).await?;
         }
         if want.fence {
             // One fence for all names, stored where the next holder will look.
-            let fence = self.handles().map(Handle::fence).max().unwrap_or(0);
+            let fence = self.handles.iter().map(Handle::fence).max().unwrap_or(0);
             if several || self.context.settings.nodes > 1 {
                 let deadline = time.request(&self.context);
                 Box::pin(self.on_each(|it| it.lease.raise_fence(fence, deadline))).await?;
@@ -188,19 +189,15 @@ impl Hold {
         self.remaining().map(drop)
     }
 
-    fn handles(&self) -> impl Iterator<Item = &Handle> {
-        self.parts.iter().map(|part| &part.handle)
-    }
-
     /// Runs on every name at once. A loss outranks any other error.
     async fn on_each<'a, F>(&'a self, work: impl Fn(&'a Handle) -> F) -> Result<()>
     where
         F: Future<Output = Result<()>> + Send + 'a,
     {
-        if let [part] = &self.parts[..] {
-            return work(&part.handle).await;
+        if let [handle] = &self.handles[..] {
+            return work(handle).await;
         }
-        let all = Vec::from_iter(self.handles().map(|handle| work(handle).boxed()));
+        let all = Vec::from_iter(self.handles.iter().map(|handle| work(handle).boxed()));
         let errors = join_all(all).await.into_iter().filter_map(Result::err);
         errors.min_by_key(|error| error.kind() != ErrorKind::Lost).map_or(Ok(()), Err)
     }
@@ -210,7 +207,8 @@ impl Hold {
     }
 
     pub fn token(&self) -> &[u8] {
-        let first = self.handles().map(Handle::claim).find(|claim| claim.terms.keys == self.first);
+        let first =
+            self.handles.iter().map(Handle::claim).find(|claim| claim.terms.keys == self.first);
         first.map_or(&[], |claim| claim.token())
     }
 
@@ -224,18 +222,20 @@ impl Hold {
             key: handle.claim().terms.keys.lock().to_vec(),
             fence: self.fence().map(|_| handle.fence()),
         };
-        self.handles().map(key).collect()
+        self.handles.iter().map(key).collect()
     }
 
     /// Exclusive if it now has every name to itself, and otherwise shared.
     pub fn kind(&self) -> Kind {
-        let alone = self.handles().all(|handle| handle.mode() == Mode::Exclusive);
+        let alone = self.handles.iter().all(|handle| handle.mode() == Mode::Exclusive);
         if alone { Kind::Exclusive } else { Kind::Shared }
     }
 
     /// How long every name is still valid, or why one is not. It sends nothing.
     pub fn remaining(&self) -> Result<Duration> {
-        self.handles().try_fold(Duration::MAX, |least, handle| Ok(least.min(handle.remaining()?)))
+        self.handles
+            .iter()
+            .try_fold(Duration::MAX, |least, handle| Ok(least.min(handle.remaining()?)))
     }
 
     pub async fn check(&self) -> Result<()> {
@@ -270,8 +270,8 @@ impl Hold {
     }
 
     fn only_handle(&self) -> Result<&Handle> {
-        match &self.parts[..] {
-            [part] => Ok(&part.handle),
+        match &self.handles[..] {
+            [handle] => Ok(handle),
             _ => Err(Error::invalid("only a hold of one name can be upgraded or downgraded")),
         }
     }
@@ -301,19 +301,19 @@ impl Hold {
 
     /// Stops renewal, and lets the lock outlive this handle.
     pub fn detach(&self) {
-        self.handles().for_each(Handle::detach);
+        self.handles.iter().for_each(Handle::detach);
     }
 
     #[cfg(not(target_arch = "wasm32"))]
     pub fn stop_renewal(&self) {
-        self.handles().for_each(|handle| handle.lease.stop_renewal(handle.number));
+        self.handles.iter().for_each(|handle| handle.lease.stop_renewal(handle.number));
     }
 
     /// Whether dropping this handle would release a lock that is still valid.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn releases_on_drop(&self) -> bool {
         !self.released.load(SeqCst)
-            && self.handles().all(Handle::ends_well)
+            && self.handles.iter().all(Handle::ends_well)
             && self.remaining().is_ok()
     }
 
@@ -321,7 +321,7 @@ impl Hold {
     /// It runs on whichever thread notices, so it must be quick.
     pub fn on_loss(&self, watcher: impl FnOnce(Error) + Send + 'static) {
         let once = Arc::new(Mutex::new(Some(watcher)));
-        for handle in self.handles() {
+        for handle in self.handles.iter() {
             let once = once.clone();
             handle.watch(Box::new(move |error| {
                 // Unlocked first: the watcher may find another name lost, and so come back here.
@@ -336,6 +336,6 @@ impl Hold {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        self.close(|| self.handles().all(Handle::ends_well));
+        self.close(|| self.handles.iter().all(Handle::ends_well));
     }
 }

@@ -13,26 +13,12 @@ use super::claim::terms::Terms;
 use super::keys::Keys;
 use super::lease::handle::Handle;
 use super::locker::Locker;
-use super::owners::Holding;
 use super::want::{Mode, Want};
 use crate::error::{ErrorKind, Outlook, Result};
 use crate::host::Moment;
 
 /// Each batch is this much larger than the last, so that a busy name wastes few requests.
 const GROWTH: usize = 32;
-
-/// One name of a hold.
-pub struct Part {
-    pub handle: Handle,
-    pub re_entered: bool,
-    _holding: Option<Arc<Holding>>,
-}
-
-impl From<Handle> for Part {
-    fn from(handle: Handle) -> Self {
-        Self { handle, re_entered: false, _holding: None }
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Names<'a> {
@@ -42,28 +28,28 @@ pub struct Names<'a> {
 }
 
 impl Names<'_> {
-    /// After a failure, `parts` has what is to be given back.
-    pub async fn take_all(self, parts: &mut Vec<Part>) -> Result<()> {
+    /// After a failure, `handles` has what is to be given back.
+    pub async fn take_all(self, handles: &mut Vec<Handle>) -> Result<()> {
         let Want { names, token, .. } = self.want;
-        parts.push(self.take(&names[0], token.as_deref(), &mut true).await?);
-        if names.len() == 1 { Ok(()) } else { Box::pin(self.take_the_rest(parts)).await }
+        handles.push(self.take(&names[0], token.as_deref(), &mut true).await?);
+        if names.len() == 1 { Ok(()) } else { Box::pin(self.take_the_rest(handles)).await }
     }
 
-    async fn take_the_rest(self, parts: &mut Vec<Part>) -> Result<()> {
+    async fn take_the_rest(self, handles: &mut Vec<Handle>) -> Result<()> {
         let (context, want) = (&self.locker.context, self.want);
-        let token = parts[0].handle.claim().token().to_vec();
+        let token = handles[0].claim().token().to_vec();
         // The token serves as a name's id, unless another claim may have it there.
         let fresh = want.token.is_some()
             || want.owner.is_some()
             || (context.settings.nodes > 1 && want.mode == Mode::Exclusive);
         let mut needs_fresh_id = vec![fresh; want.names.len()];
         let (mut size, mut renewed) = (GROWTH, 0);
-        while parts.len() < want.names.len() {
+        while handles.len() < want.names.len() {
             let to_the_end = self.time.end.saturating_sub(context.host.now());
-            for part in &parts[renewed..] {
-                part.handle.renew_for(Some(to_the_end.saturating_add(want.ttl.get())));
+            for handle in &handles[renewed..] {
+                handle.renew_for(Some(to_the_end.saturating_add(want.ttl.get())));
             }
-            renewed = parts.len();
+            renewed = handles.len();
 
             let batch = want.names.iter().zip(&mut needs_fresh_id).skip(renewed).take(size);
             let alone = batch.len() == 1;
@@ -72,46 +58,46 @@ impl Names<'_> {
             let tries =
                 Vec::from_iter(batch.map(|(keys, fresh)| this.take(keys, Some(&token), fresh)));
             let mut results = join_all(tries).await.into_iter();
-            let Err(error) = results.try_for_each(|part| part.map(|part| parts.push(part))) else {
+            let Err(error) =
+                results.try_for_each(|handle| handle.map(|handle| handles.push(handle)))
+            else {
                 size *= GROWTH;
                 continue;
             };
 
-            let beyond: Vec<Part> = results.flatten().collect();
+            let beyond: Vec<Handle> = results.flatten().collect();
             let passing = error.kind() == ErrorKind::Busy || error.outlook == Outlook::Transition;
             if alone || !passing || context.host.now() >= self.time.wait_until {
-                parts.extend(beyond);
+                handles.extend(beyond);
                 return Err(error);
             }
-            let releases = join_all(beyond.iter().map(|part| part.handle.release().boxed()));
+            let releases = join_all(beyond.iter().map(|handle| handle.release().boxed()));
             context.host.by(Deadlines::retreat(context), releases).await;
             size = 1;
         }
         Ok(())
     }
 
-    async fn take(self, keys: &Arc<Keys>, token: Option<&[u8]>, fresh: &mut bool) -> Result<Part> {
-        let Some(owner) = &self.want.owner else {
-            return self.claim(keys, token, fresh).await.map(Part::from);
-        };
-        let holding = self.locker.owners.holding(owner, keys);
-        let (handle, re_entered) = match holding.enter(self.want)? {
-            Some(handle) => (handle, true),
-            None => {
-                let claim = Box::pin(self.claim(keys, token, fresh));
-                match select(claim, pin!(holding.entered(self.want))).await {
-                    Either::Left((Ok(handle), _)) => {
-                        holding.add(&handle.lease);
-                        (handle, false)
-                    }
-                    Either::Left((Err(error), _)) => {
-                        (holding.enter(self.want).ok().flatten().ok_or(error)?, true)
-                    }
-                    Either::Right((handle, _)) => (handle, true),
-                }
+    async fn take(
+        self,
+        keys: &Arc<Keys>,
+        token: Option<&[u8]>,
+        fresh: &mut bool,
+    ) -> Result<Handle> {
+        let Some(owner) = &self.want.owner else { return self.claim(keys, token, fresh).await };
+        let ownership = self.locker.owners.ownership(owner, keys);
+        if let Some(handle) = ownership.enter(self.want)? {
+            return Ok(handle);
+        }
+        let claim = Box::pin(self.claim(keys, token, fresh));
+        match select(claim, pin!(ownership.entered(self.want))).await {
+            Either::Left((Ok(handle), _)) => {
+                ownership.add(&handle.lease);
+                Ok(handle)
             }
-        };
-        Ok(Part { handle, re_entered, _holding: Some(holding) })
+            Either::Left((Err(error), _)) => ownership.enter(self.want).ok().flatten().ok_or(error),
+            Either::Right((handle, _)) => Ok(handle),
+        }
     }
 
     /// `token` is the hold's, if it already has one. `fresh` says that it must not be the id.

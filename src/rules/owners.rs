@@ -12,34 +12,36 @@ use super::want::Want;
 use crate::error::{Error, Result, quoted};
 use crate::host::locked;
 
-type Key = (Vec<u8>, Arc<Keys>);
+type OwnerAndName = (Vec<u8>, Arc<Keys>);
 
 #[derive(Default)]
-pub struct Owners(Mutex<BTreeMap<Key, Weak<Holding>>>);
+pub struct Owners(Mutex<BTreeMap<OwnerAndName, Weak<Ownership>>>);
 
 impl Owners {
-    pub fn holding(self: &Arc<Self>, owner: &[u8], keys: &Arc<Keys>) -> Arc<Holding> {
+    pub fn ownership(self: &Arc<Self>, owner: &[u8], keys: &Arc<Keys>) -> Arc<Ownership> {
         let (key, mut all) = ((owner.to_vec(), keys.clone()), locked(&self.0));
         all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             let (owners, leases) = (self.clone(), Mutex::default());
-            let new = Arc::new(Holding { owners, key: key.clone(), leases, added: Notify::new() });
+            let new =
+                Arc::new(Ownership { owners, key: key.clone(), leases, added: Notify::new() });
             all.insert(key, Arc::downgrade(&new));
             new
         })
     }
 }
 
-/// What one owner has of one name. It lasts while a hold or an acquire refers to it.
-pub struct Holding {
+/// What one owner has of one name. It lasts while a lease or an acquire refers to it.
+pub struct Ownership {
     owners: Arc<Owners>,
-    key: Key,
+    key: OwnerAndName,
     /// Oldest first. Acquires that were granted a shared lock side by side have one each.
     leases: Mutex<Vec<Weak<Lease>>>,
     added: Notify,
 }
 
-impl Holding {
-    pub fn add(&self, lease: &Arc<Lease>) {
+impl Ownership {
+    pub fn add(self: &Arc<Self>, lease: &Arc<Lease>) {
+        lease.ownership.get_or_init(|| self.clone());
         locked(&self.leases).push(Arc::downgrade(lease));
         self.added.notify_waiters();
     }
@@ -80,10 +82,10 @@ impl Holding {
     }
 }
 
-impl Drop for Holding {
+impl Drop for Ownership {
     fn drop(&mut self) {
         let mut all = locked(&self.owners.0);
-        if all.get(&self.key).is_some_and(|holding| holding.strong_count() == 0) {
+        if all.get(&self.key).is_some_and(|ownership| ownership.strong_count() == 0) {
             all.remove(&self.key);
         }
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use redis::Value;
 
 use super::Claim;
-use super::state::{Event, Form};
+use super::state::{Fact, Form};
 use crate::error::{Error, Outlook, Result, quoted};
 use crate::host::Moment;
 use crate::routing::fault::Cause;
@@ -80,11 +80,11 @@ impl Bid {
             async move {
                 claim.context.quorum.admit(node, self.deadline).await?;
                 let known = claim.state().is_on(node);
-                claim.record(Event::Reached { node, ttl: self.key_ttl(&claim) });
+                claim.record(Fact::Reached { node, ttl: self.key_ttl(&claim) });
                 let answer = self.send_to(node, &claim).await;
                 let left_nothing = match &answer {
                     Ok(Answer::Granted { .. }) => {
-                        claim.record(Event::Granted { at: claim.context.host.now() });
+                        claim.record(Fact::Granted { at: claim.context.host.now() });
                         false
                     }
                     Ok(Answer::Queued(_)) => false,
@@ -92,18 +92,18 @@ impl Bid {
                     Err(error) => error.outlook != Outlook::Permanent && !claim.was_granted(),
                 };
                 claim.record(if left_nothing && !known && !claim.bids.exists() {
-                    Event::Cleared { node }
+                    Fact::Cleared { node }
                 } else {
-                    Event::Reached { node, ttl: self.key_ttl(&claim) }
+                    Fact::Reached { node, ttl: self.key_ttl(&claim) }
                 });
                 answer
             }
         };
         let is_grant = |answer: &Answer| matches!(answer, Answer::Granted { .. });
         let patience = Patience::Brief { splits: self.splits };
-        claim.record(Event::VoteOpened);
+        claim.record(Fact::VoteOpened);
         let votes = claim.context.quorum.vote(patience, is_grant, ask).await;
-        claim.record(Event::VoteClosed);
+        claim.record(Fact::VoteClosed);
         let front = votes.answers.iter().filter_map(Answer::front).min();
         if let Some(front) = front.filter(|_| votes.carried()) {
             claim.context.waiters.note_front(&claim.terms.keys, front);
@@ -145,7 +145,7 @@ impl Bid {
                 // A slot that is being migrated serves only requests with one key.
                 Err(fault) if fault.cause == Cause::Split && settable && !claim.bids.exists() => {
                     (by_set, migrating) = (true, true);
-                    claim.record(Event::Crowded(state.crowded));
+                    claim.record(Fact::Crowded(state.crowded));
                     continue;
                 }
                 // One that has queued waits for the replicas as it would for the master.
@@ -153,7 +153,7 @@ impl Bid {
                     if fault.cause == Cause::Unreplicated
                         && self.place.is_some_and(|place| place.ticket > Some(0)) =>
                 {
-                    claim.record(Event::Granted { at: context.host.now() });
+                    claim.record(Fact::Granted { at: context.host.now() });
                     return Err(Error::unavailable(Outlook::Outage, fault.text));
                 }
                 Err(fault) => retry.after(fault).await?,
@@ -182,7 +182,7 @@ impl Bid {
         .with_any("guard", claim.context.restart_guard())
         .replicate_if(|reply| outcome(reply) == "granted");
         let Some(place) = self.place else { return command };
-        claim.record(Event::Crowded(true));
+        claim.record(Fact::Crowded(true));
         (command.with_flag("wait", true))
             .with_any("ticket", place.ticket)
             .with("after", place.after)
@@ -197,7 +197,7 @@ impl Bid {
                 let queued = reply.get("queued")?;
                 context.contended(keys).store(queued, SeqCst);
                 if context.settings.nodes == 1 {
-                    claim.record(Event::Crowded(queued));
+                    claim.record(Fact::Crowded(queued));
                 }
                 let front = reply.get::<Option<u64>>("front")?.unwrap_or(LAST);
                 Ok(Answer::Granted { fence: reply.get("fence")?, front: Some(front) })

@@ -7,7 +7,7 @@ use futures_util::future::{Either, ready};
 use redis::Value;
 
 use super::Claim;
-use super::state::{Event, Form};
+use super::state::{Fact, Form};
 use crate::error::Result;
 use crate::host::Moment;
 use crate::routing::fault::Cause;
@@ -58,7 +58,7 @@ impl Confirm {
         doubt: Arc<Doubt>,
     ) -> Result<bool> {
         if let Self::Lengthen { ttl, at_least } = self {
-            claim.record(Event::Lengthened { ttl: ttl.max(at_least) });
+            claim.record(Fact::Lengthened { ttl: ttl.max(at_least) });
         }
         let patience = if let Self::Shorten(_) = self { Patience::Most } else { Patience::Full };
         let ask = |node, form| {

@@ -12,7 +12,7 @@ pub mod terms;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use self::state::{Duty, Event, Form, State};
+use self::state::{ClaimState, Duty, Fact, Form};
 use self::terms::{Terms, Upgrade};
 use super::context::Context;
 use super::janitor::Leftover;
@@ -31,7 +31,7 @@ pub struct Claim {
     pub context: Arc<Context>,
     pub terms: Terms,
     pub id: Vec<u8>,
-    state: Mutex<State>,
+    state: Mutex<ClaimState>,
     bids: Doubt,
 }
 
@@ -43,7 +43,7 @@ impl Claim {
             Mode::Exclusive if simple => Form::Simple,
             Mode::Exclusive => Form::Exclusive,
         };
-        let (context, state) = (context.clone(), Mutex::new(State::new(form)));
+        let (context, state) = (context.clone(), Mutex::new(ClaimState::new(form)));
         Arc::new(Self { context, terms, id, state, bids: Doubt::default() })
     }
 
@@ -66,8 +66,8 @@ impl Claim {
 
     /// Notes that any node may have it, for a claim that did not bid itself.
     pub fn assume_everywhere(&self, ttl: Duration) {
-        (0..self.context.settings.nodes).for_each(|node| self.record(Event::Reached { node, ttl }));
-        self.record(Event::Granted { at: self.context.host.now() });
+        (0..self.context.settings.nodes).for_each(|node| self.record(Fact::Reached { node, ttl }));
+        self.record(Fact::Granted { at: self.context.host.now() });
     }
 
     pub fn name(&self) -> &[u8] {
@@ -78,7 +78,7 @@ impl Claim {
         self.terms.token.as_ref().unwrap_or(&self.id)
     }
 
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> ClaimState {
         *locked(&self.state)
     }
 
@@ -86,8 +86,8 @@ impl Claim {
         self.state().granted_at.is_some()
     }
 
-    pub fn record(&self, event: Event) {
-        let duty = locked(&self.state).record(event);
+    pub fn record(&self, fact: Fact) {
+        let duty = locked(&self.state).record(fact);
         match duty {
             Duty::Nothing => {}
             Duty::WakeWaiter => self.context.waiters.wake(self.terms.waiter, Cue::Check),
@@ -100,7 +100,7 @@ impl Claim {
     }
 
     /// All of it is the string at the lock's key.
-    fn is_plain(&self, state: &State) -> bool {
+    fn is_plain(&self, state: &ClaimState) -> bool {
         state.form == Form::Simple && !self.terms.is_noted()
     }
 
@@ -143,6 +143,6 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.record(Event::Dropped);
+        self.record(Fact::Dropped);
     }
 }

@@ -8,7 +8,7 @@ use redis::Value;
 
 use super::Claim;
 use super::bid::Bid;
-use super::state::{Event, Form};
+use super::state::{Fact, Form};
 use crate::error::{Outlook, Result};
 use crate::host::Moment;
 use crate::routing::fault::Cause;
@@ -38,7 +38,7 @@ struct Left {
 
 /// `Ok(false)` says that the claim did not hold the lock.
 pub async fn release(claim: &Arc<Claim>, deadline: Moment, successor: Successor) -> Result<bool> {
-    claim.record(Event::Leaving);
+    claim.record(Fact::Leaving);
     let ask = |node| {
         let release = Release { claim: claim.clone(), node, successor: successor.clone() };
         async move { release.send(deadline).await }
@@ -118,7 +118,7 @@ impl Release {
         // The one-key script leaves any entry behind, for which the lock would be reserved in vain.
         let may_be_queued = migrating && state.crowded;
         if !claim.bids.exists() && !may_be_queued {
-            claim.record(Event::Cleared { node: self.node });
+            claim.record(Fact::Cleared { node: self.node });
         }
         // If an unanswered try ran, this one found the lock already released.
         Ok(Left { held: left.held || doubt.exists(), ..left })
@@ -129,8 +129,8 @@ impl Release {
         let (claim, command) = (&self.claim, self.claim.undo());
         let context = &claim.context;
         if let Some((next, bid)) = &self.successor {
-            next.record(Event::Reached { node: self.node, ttl: bid.key_ttl(next) });
-            next.record(Event::Crowded(true));
+            next.record(Fact::Reached { node: self.node, ttl: bid.key_ttl(next) });
+            next.record(Fact::Crowded(true));
             let ticket = bid.place.and_then(|place| place.ticket);
             return (command.with("successor", next.entry()).with_any("ticket", ticket), None);
         }

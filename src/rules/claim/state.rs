@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::host::Moment;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Phase {
+pub enum ClaimPhase {
     /// It waits or holds, and is cleaned up if it is dropped.
     Open,
     /// The nodes are voting on a bid.
@@ -27,7 +27,7 @@ pub enum Form {
     Shared,
 }
 
-pub enum Event {
+pub enum Fact {
     VoteOpened,
     VoteClosed,
     /// A request that may leave it on `node` for `ttl` is about to go, or has ended.
@@ -58,7 +58,7 @@ pub enum Event {
     Dropped,
 }
 
-/// What the claim must do after an event.
+/// What the claim must do after a fact.
 #[derive(Debug, PartialEq)]
 pub enum Duty {
     Nothing,
@@ -69,8 +69,8 @@ pub enum Duty {
 }
 
 #[derive(Clone, Copy)]
-pub struct State {
-    pub phase: Phase,
+pub struct ClaimState {
+    pub phase: ClaimPhase,
     pub form: Form,
     pub conversions: u32,
     /// The nodes on which something may be left, one bit each.
@@ -81,10 +81,10 @@ pub struct State {
     pub longest_ttl: Duration,
 }
 
-impl State {
+impl ClaimState {
     pub fn new(form: Form) -> Self {
         Self {
-            phase: Phase::Open,
+            phase: ClaimPhase::Open,
             form,
             conversions: 0,
             nodes: 0,
@@ -99,18 +99,18 @@ impl State {
         self.nodes >> node & 1 == 1
     }
 
-    pub fn record(&mut self, event: Event) -> Duty {
-        use Phase::*;
-        match (event, self.phase) {
-            (Event::VoteOpened, Open) => self.phase = Voting,
-            (Event::VoteClosed, Voting) | (Event::Kept(false), Kept) => self.phase = Open,
-            (Event::Kept(true), Open) => self.phase = Kept,
-            (Event::Leaving, Open | Voting | Kept) => self.phase = Leaving,
-            (Event::Dropped, Open | Voting | Leaving) => {
+    pub fn record(&mut self, fact: Fact) -> Duty {
+        use ClaimPhase::*;
+        match (fact, self.phase) {
+            (Fact::VoteOpened, Open) => self.phase = Voting,
+            (Fact::VoteClosed, Voting) | (Fact::Kept(false), Kept) => self.phase = Open,
+            (Fact::Kept(true), Open) => self.phase = Kept,
+            (Fact::Leaving, Open | Voting | Kept) => self.phase = Leaving,
+            (Fact::Dropped, Open | Voting | Leaving) => {
                 self.phase = Discarded;
                 return Duty::CleanUp(self.nodes);
             }
-            (Event::Reached { node, ttl }, phase) => {
+            (Fact::Reached { node, ttl }, phase) => {
                 (self.nodes, self.longest_ttl) =
                     (self.nodes | 1 << node, self.longest_ttl.max(ttl));
                 // A release may have overtaken the request.
@@ -118,25 +118,21 @@ impl State {
                     return Duty::CleanUp(1 << node);
                 }
             }
-            (Event::Cleared { node }, _) => self.nodes &= !(1 << node),
-            (Event::Granted { at }, phase) => {
+            (Fact::Cleared { node }, _) => self.nodes &= !(1 << node),
+            (Fact::Granted { at }, phase) => {
                 self.granted_at.get_or_insert(at);
                 if phase == Open {
                     return Duty::WakeWaiter;
                 }
             }
-            (Event::Crowded(crowded), _) => self.crowded = crowded,
-            (Event::Lengthened { ttl }, _) => self.longest_ttl = self.longest_ttl.max(ttl),
-            (Event::Promised { until }, _) => self.promised_until = self.promised_until.max(until),
-            (Event::Converted(form), _) => {
+            (Fact::Crowded(crowded), _) => self.crowded = crowded,
+            (Fact::Lengthened { ttl }, _) => self.longest_ttl = self.longest_ttl.max(ttl),
+            (Fact::Promised { until }, _) => self.promised_until = self.promised_until.max(until),
+            (Fact::Converted(form), _) => {
                 (self.form, self.conversions) = (form, self.conversions.wrapping_add(1));
             }
             (
-                Event::VoteOpened
-                | Event::VoteClosed
-                | Event::Kept(_)
-                | Event::Leaving
-                | Event::Dropped,
+                Fact::VoteOpened | Fact::VoteClosed | Fact::Kept(_) | Fact::Leaving | Fact::Dropped,
                 _,
             ) => {}
         }
@@ -146,17 +142,17 @@ impl State {
 
 #[cfg(test)]
 mod tests {
-    use super::Event::*;
+    use super::Fact::*;
     use super::*;
 
-    fn reached(node: usize) -> Event {
+    fn reached(node: usize) -> Fact {
         Reached { node, ttl: Duration::from_secs(1) }
     }
 
-    /// The duty that the last event brings.
-    fn after(events: impl IntoIterator<Item = Event>) -> Duty {
-        let mut state = State::new(Form::Simple);
-        events.into_iter().map(|event| state.record(event)).fold(Duty::Nothing, |_, duty| duty)
+    /// The duty that the last fact brings.
+    fn after(facts: impl IntoIterator<Item = Fact>) -> Duty {
+        let mut state = ClaimState::new(Form::Simple);
+        facts.into_iter().map(|fact| state.record(fact)).fold(Duty::Nothing, |_, duty| duty)
     }
 
     #[test]

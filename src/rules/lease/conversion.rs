@@ -11,7 +11,7 @@ use crate::rules::acquire::{Attempts, Deadlines, Grant};
 use crate::rules::claim::Claim;
 use crate::rules::claim::confirm::Confirm;
 use crate::rules::claim::release::release;
-use crate::rules::claim::state::{Event, Form};
+use crate::rules::claim::state::{Fact, Form};
 use crate::rules::claim::terms::{Terms, Upgrade};
 use crate::rules::want::{Mode, Share, Ttl};
 
@@ -62,8 +62,8 @@ pub fn take_upgrade(handle: &Handle, grant: Grant) -> Result<()> {
             if claim.context.settings.nodes > 1 {
                 state.cut(grant.valid_until);
             }
-            grant.claim.record(Event::Kept(true));
-            claim.record(Event::Converted(Form::Exclusive));
+            grant.claim.record(Fact::Kept(true));
+            claim.record(Fact::Converted(Form::Exclusive));
             (state.mode, state.upgrade) = (Mode::Exclusive, Some(grant.claim));
             state.fence = grant.fence;
         }
@@ -94,7 +94,7 @@ pub async fn downgrade(handle: &Handle) -> Result<()> {
         // Before it is sent, since it may run without our hearing of it.
         state.mode =
             Mode::Shared(upgrade.terms.upgrade.as_ref().map_or(Share::READER, |it| it.share));
-        claim.record(Event::Converted(Form::Shared));
+        claim.record(Fact::Converted(Form::Shared));
         Ok(Some(upgrade))
     })?;
     let Some(upgrade) = upgrade else { return Ok(()) };

@@ -1,17 +1,17 @@
-//! One acquire's part in a lease. Several share a lease through re-entry.
+//! One hold's use of one lease. Several share a lease through re-entry.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::Lease;
-use super::state::{Phase, State, Watcher};
+use super::state::{LeasePhase, LeaseState, Watcher};
 use crate::error::Result;
 use crate::host::{Moment, locked};
 use crate::rules::acquire::{GONE, Grant};
 use crate::rules::claim::Claim;
 use crate::rules::claim::confirm::Confirm;
 use crate::rules::claim::release::release;
-use crate::rules::claim::state::Event;
+use crate::rules::claim::state::Fact;
 use crate::rules::member::Doubt;
 use crate::rules::want::{Mode, Ttl, validity};
 
@@ -23,9 +23,10 @@ pub struct Handle {
 
 impl Handle {
     pub fn new(grant: Grant) -> Self {
-        let mut state = State::new(&grant);
+        let mut state = LeaseState::new(&grant);
         let number = state.enter();
-        Self { lease: Arc::new(Lease { claim: grant.claim, state: Mutex::new(state) }), number }
+        let (ownership, state) = (OnceLock::new(), Mutex::new(state));
+        Self { lease: Arc::new(Lease { claim: grant.claim, ownership, state }), number }
     }
 
     pub fn adopted(grant: Grant, upgrade: Option<Arc<Claim>>) -> Self {
@@ -39,6 +40,11 @@ impl Handle {
         let number = lease
             .update(|state, _| (state.is_held() && !state.is_detached()).then(|| state.enter()))?;
         Some(Self { lease, number })
+    }
+
+    /// Whether it entered a lease that another acquire had made.
+    pub fn is_re_entry(&self) -> bool {
+        self.number > 1
     }
 
     pub fn claim(&self) -> &Arc<Claim> {
@@ -55,18 +61,19 @@ impl Handle {
 
     /// Whether Redis was found without the lock.
     pub fn is_gone(&self) -> bool {
-        matches!(locked(&self.lease.state).phase, Phase::Lost { gone: true, .. })
+        matches!(locked(&self.lease.state).phase, LeasePhase::Lost { gone: true, .. })
     }
 
     /// Whether the lock is let go, or was, while it is valid.
     pub fn ends_well(&self) -> bool {
-        self.lease.update(|state, _| !state.is_kept() && !matches!(state.phase, Phase::Lost { .. }))
+        self.lease
+            .update(|state, _| !state.is_kept() && !matches!(state.phase, LeasePhase::Lost { .. }))
     }
 
-    pub(super) fn remaining_in(&self, state: &State, now: Moment) -> Result<Duration> {
+    pub(super) fn remaining_in(&self, state: &LeaseState, now: Moment) -> Result<Duration> {
         match &state.phase {
-            Phase::Lost { error, .. } => Err(error.clone()),
-            Phase::Held if state.has(self.number) => Ok(state.valid_until.saturating_sub(now)),
+            LeasePhase::Lost { error, .. } => Err(error.clone()),
+            LeasePhase::Held if state.has(self.number) => Ok(state.valid_until.saturating_sub(now)),
             _ => Err(self.lease.released()),
         }
     }
@@ -121,27 +128,29 @@ impl Handle {
             deadline = now + self.claim().context.settings.timeout;
             let last = state.leave(self.number);
             match &mut state.phase {
-                Phase::Held if last => state.phase = Phase::Releasing { tries: 1 },
-                Phase::Releasing { tries } => *tries += 1,
-                Phase::Lost { .. } => {}
-                Phase::Held | Phase::Released => return false,
+                LeasePhase::Held if last => state.phase = LeasePhase::Releasing { tries: 1 },
+                LeasePhase::Releasing { tries } => *tries += 1,
+                LeasePhase::Lost { .. } => {}
+                LeasePhase::Held | LeasePhase::Released => return false,
             }
             last && !state.is_kept()
         });
         let answer = if must_ask { release(self.claim(), deadline, None).await } else { Ok(true) };
         lease.update(|state, now| {
             match (&state.phase, answer) {
-                (Phase::Releasing { tries: 1 }, Ok(false)) => {
-                    state.phase = Phase::Held;
+                (LeasePhase::Releasing { tries: 1 }, Ok(false)) => {
+                    state.phase = LeasePhase::Held;
                     lease.lose(state, now, GONE);
                 }
                 // After another try, "not held" means that one of them worked.
-                (Phase::Releasing { .. }, Ok(_)) if must_ask => state.phase = Phase::Released,
-                (Phase::Releasing { .. }, Err(error)) => return Err(error),
+                (LeasePhase::Releasing { .. }, Ok(_)) if must_ask => {
+                    state.phase = LeasePhase::Released
+                }
+                (LeasePhase::Releasing { .. }, Err(error)) => return Err(error),
                 _ => {}
             }
             match &state.phase {
-                Phase::Lost { error, .. } => Err(error.clone()),
+                LeasePhase::Lost { error, .. } => Err(error.clone()),
                 _ => Ok(()),
             }
         })
@@ -153,13 +162,13 @@ impl Drop for Handle {
         let last = self.lease.update(|state, _| {
             let last = state.forget(self.number);
             if last && state.is_held() {
-                state.phase = Phase::Released;
+                state.phase = LeasePhase::Released;
             }
             last
         });
         if last {
             // Not left to the claim's drop, which a released handle may put off.
-            self.claim().record(Event::Dropped);
+            self.claim().record(Fact::Dropped);
         }
     }
 }

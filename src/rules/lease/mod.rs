@@ -8,14 +8,14 @@ pub mod handle;
 mod renewal;
 mod state;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use self::state::{Phase, State};
+use self::state::{LeasePhase, LeaseState};
 use super::acquire::GONE;
 use super::claim::Claim;
 use super::claim::confirm::Confirm;
-use super::claim::state::Event::Kept;
+use super::claim::state::Fact::Kept;
 use super::monitor::{Event, EventKind};
 use super::want::{Ttl, validity};
 use crate::error::{Error, Outlook, Result, quoted};
@@ -23,7 +23,9 @@ use crate::host::{Moment, locked};
 
 pub struct Lease {
     pub claim: Arc<Claim>,
-    state: Mutex<State>,
+    /// Keeps alive the record by which its owner finds it again, if it has an owner.
+    pub ownership: OnceLock<Arc<dyn Send + Sync>>,
+    state: Mutex<LeaseState>,
 }
 
 impl Lease {
@@ -31,10 +33,11 @@ impl Lease {
         Error::lost(self.claim.name(), "it was released")
     }
 
-    fn lose(&self, state: &mut State, now: Moment, why: &str) {
+    fn lose(&self, state: &mut LeaseState, now: Moment, why: &str) {
         if state.is_held() {
             let (claim, monitor) = (&self.claim, &self.claim.context.monitor);
-            state.phase = Phase::Lost { error: Error::lost(claim.name(), why), gone: why == GONE };
+            state.phase =
+                LeasePhase::Lost { error: Error::lost(claim.name(), why), gone: why == GONE };
             monitor.lost.add(1);
             monitor.report(|| {
                 let held = now
@@ -48,7 +51,7 @@ impl Lease {
 
     /// The one way to the state. It notes expiry first, and afterwards sets the
     /// timer and tells the watchers.
-    fn update<T>(self: &Arc<Self>, change: impl FnOnce(&mut State, Moment) -> T) -> T {
+    fn update<T>(self: &Arc<Self>, change: impl FnOnce(&mut LeaseState, Moment) -> T) -> T {
         let host = &self.claim.context.host;
         let mut state = locked(&self.state);
         let (now, was_kept) = (host.now(), state.is_kept());
@@ -76,7 +79,7 @@ impl Lease {
             });
         }
 
-        if let Phase::Lost { error, .. } = &state.phase {
+        if let LeasePhase::Lost { error, .. } = &state.phase {
             let (error, watchers) = (error.clone(), state.take_watchers());
             drop(state);
             watchers.into_iter().for_each(|watcher| watcher(error.clone()));
@@ -99,7 +102,7 @@ impl Lease {
     fn settle(
         self: &Arc<Self>,
         answer: Result<bool>,
-        if_held: impl FnOnce(&mut State),
+        if_held: impl FnOnce(&mut LeaseState),
     ) -> Result<()> {
         self.update(|state, now| {
             match answer {
@@ -108,8 +111,8 @@ impl Lease {
                 _ => {}
             }
             match &state.phase {
-                Phase::Held => answer.map(drop),
-                Phase::Lost { error, .. } => Err(error.clone()),
+                LeasePhase::Held => answer.map(drop),
+                LeasePhase::Lost { error, .. } => Err(error.clone()),
                 _ => Err(self.released()),
             }
         })

@@ -11,12 +11,12 @@ use std::time::Duration;
 use futures_util::future::{Either, select};
 
 use super::Lease;
-use super::state::{Gain, State};
+use super::state::{Gain, LeaseState};
 use crate::error::{Error, Outlook, Result};
 use crate::host::{Limit, Moment, locked};
 use crate::routing::fault::{Cause, Reply};
 use crate::rules::claim::confirm::{Confirm, ask_holders};
-use crate::rules::claim::state::{Event, Form};
+use crate::rules::claim::state::{Fact, Form};
 use crate::rules::context::Context;
 use crate::rules::member::{Doubt, Member};
 use crate::rules::quorum::Patience;
@@ -25,7 +25,7 @@ use crate::rules::want::{Ttl, validity};
 
 /// How much sooner than its end a lease is given up if Redis is away, so that its holder
 /// has time to hear of it.
-fn margin(state: &mut State) -> Duration {
+fn margin(state: &mut LeaseState) -> Duration {
     (state.dependable(state.ttl).get() / 10).min(Duration::from_secs(1))
 }
 
@@ -201,7 +201,7 @@ impl Renewal {
             Some((Ttl::nearest(ttl, settings), now + ttl, now, state.cuts, state.valid_until))
         });
         let (ttl, covered, sent, cuts, deadline) = plan.ok_or_else(|| self.needless())?;
-        claim.record(Event::Lengthened { ttl: ttl.get() });
+        claim.record(Fact::Lengthened { ttl: ttl.get() });
         let lengthen = Confirm::Lengthen { ttl: ttl.get(), at_least: Duration::ZERO };
         let command = lengthen.request(claim, form, split);
         // Boxed, so that a renewal that waits its turn does not carry a request's state.

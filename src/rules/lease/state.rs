@@ -17,7 +17,7 @@ use crate::rules::want::{Mode, Ttl, validity};
 
 pub type Watcher = Box<dyn FnOnce(Error) + Send>;
 
-pub enum Phase {
+pub enum LeasePhase {
     Held,
     /// `gone` says that Redis was found without it.
     Lost {
@@ -58,8 +58,8 @@ struct Interest {
     watchers: Vec<Watcher>,
 }
 
-pub struct State {
-    pub phase: Phase,
+pub struct LeaseState {
+    pub phase: LeasePhase,
     pub mode: Mode,
     /// What made it exclusive, if it was a share.
     pub upgrade: Option<Arc<Claim>>,
@@ -90,10 +90,10 @@ pub struct State {
     pub passed_on: bool,
 }
 
-impl State {
+impl LeaseState {
     pub fn new(grant: &Grant) -> Self {
         Self {
-            phase: Phase::Held,
+            phase: LeasePhase::Held,
             mode: grant.claim.terms.mode,
             upgrade: None,
             fence: grant.fence,
@@ -116,7 +116,7 @@ impl State {
     }
 
     pub fn is_held(&self) -> bool {
-        matches!(self.phase, Phase::Held)
+        matches!(self.phase, LeasePhase::Held)
     }
 
     pub fn is_detached(&self) -> bool {
@@ -126,7 +126,7 @@ impl State {
     /// Whether the lock must be left alone. Once a lease that was passed on is lost,
     /// whatever Redis has under its token is somebody else's.
     pub fn is_kept(&self) -> bool {
-        self.is_detached() || (self.passed_on && matches!(self.phase, Phase::Lost { .. }))
+        self.is_detached() || (self.passed_on && matches!(self.phase, LeasePhase::Lost { .. }))
     }
 
     /// As much of `ttl` as no open shortening can take away.
@@ -154,7 +154,7 @@ impl State {
         self.renewals.extend(until.map(|until| (until, handle)));
     }
 
-    /// Adds a handle, and gives its number.
+    /// Adds a handle, and gives its number. The first is 1.
     pub fn enter(&mut self) -> u64 {
         self.next_handle += 1;
         self.handles.insert(self.next_handle, Interest::default());
