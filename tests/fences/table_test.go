@@ -186,6 +186,7 @@ func TestAnAdoptedLockUsesTheFenceThatCameWithIt(t *testing.T) {
 		must(t, err)
 		s.rejects(redlock.ErrInvalid, "use fences.Passed", adopted)
 		s.rejects(redlock.ErrInvalid, "cannot have the fence 0", adopted, fences.Passed(0))
+		s.rejects(redlock.ErrInvalid, "over a day ahead", adopted, fences.Passed(given.Fence()*1000))
 		s.admits(adopted, fences.Passed(given.Fence()))
 		s.redis.flush(t)
 		s.admits(s.lock("a"))

@@ -41,6 +41,21 @@ func TestTheNextHolderWaitsAndThenReadsWhatWasCommitted(t *testing.T) {
 	})
 }
 
+func TestAContextEndsTheWaitForAFrozenHolder(t *testing.T) {
+	onEach(t, servers, func(t *testing.T, s *shop) {
+		lock, done := s.lock("a"), make(chan error, 1)
+		must(t, s.table.Transaction(t.Context(), lock, func(context.Context, *sql.Tx) error {
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			go func() { done <- s.table.Transaction(ctx, lock, s.noWork) }()
+			s.awaitRaising("a", 1)
+			cancel()
+			fails(t, <-done, context.Canceled, "raising the fence")
+			return nil
+		}))
+	})
+}
+
 func TestTheWorkRunsAtTheChosenLevel(t *testing.T) {
 	onEach(t, []string{postgres}, func(t *testing.T, s *shop) {
 		var level string

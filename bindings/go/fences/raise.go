@@ -10,6 +10,9 @@ import (
 	redlock "github.com/libredlock/libredlock/bindings/go"
 )
 
+// furthestAhead bounds a passed fence. One beyond it is a mistake, and would refuse every later holder.
+const furthestAhead = 24 * time.Hour
+
 // A row is one of a lock's keys, as the table stores it.
 type row struct {
 	key, digest string
@@ -31,6 +34,10 @@ func rowsOf(lock *redlock.Lock, passed *int64) ([]row, error) {
 	}
 	if passed != nil && *passed <= 0 {
 		return unfit(fmt.Sprintf("cannot have the fence %d; pass what Fence gave to the one that acquired", *passed))
+	}
+	if passed != nil && *passed > time.Now().Add(furthestAhead).UnixMicro() {
+		return unfit(fmt.Sprintf("cannot have the fence %d, which is over a day ahead of this host's clock; "+
+			"pass what Fence gave to the one that acquired, or set the clocks right", *passed))
 	}
 	rows := make([]row, len(keys))
 	for i, key := range keys {

@@ -121,6 +121,10 @@ func (t *Table) begin(ctx context.Context, lock *redlock.Lock, rows []row, optio
 			return tx, nil
 		}
 		_ = tx.Rollback() // The first failure is the one to report.
+		if ended := ctx.Err(); ended != nil && !errors.Is(err, ended) {
+			// Some drivers tell only that the server cancelled the statement.
+			return nil, fmt.Errorf("%w: %w", err, ended)
+		}
 		if try == tries || !lostRace(err) {
 			return nil, err
 		}
