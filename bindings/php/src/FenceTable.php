@@ -68,9 +68,13 @@ final class FenceTable
         $lock->assertHeld();
         $raise = Raise::of($lock, $fence);
         if ($this->connection->isOpen()) {
-            throw Connection::alreadyOpen();
+            throw new InvalidException(
+                'a transaction is already open, and may have read stale data; call FenceTable::transaction() outside '
+                . 'it, and move it into the work. For several names, acquire them together with `also`'
+            );
         }
         $this->begin($raise, $lock);
+        $committed = false;
         try {
             // Only now: during a pause before the raise, a later holder's row may have been pruned.
             $lock->assertHeld();
@@ -78,14 +82,24 @@ final class FenceTable
             if (!$this->connection->isAsBegun()) {
                 throw new InvalidException(
                     'the work ended the fenced transaction or left a nested one open, so part of it may have been '
-                    . 'committed unprotected; it must not commit, roll back, hide a deadlock or, on MySQL, alter tables'
+                    . 'committed unprotected; it must not commit, roll back, hide a deadlock or a lost connection '
+                    . 'or, on MySQL, alter tables'
+                );
+            }
+            if ($result instanceof \Generator) {
+                throw new InvalidException(
+                    'the work returned a generator, which would run unprotected after the commit; '
+                    . 'iterate over it inside the work, as with iterator_to_array()'
                 );
             }
             $this->connection->commit();
+            $committed = true;
             return $result;
-        } catch (\Throwable $failure) {
-            $this->connection->abandon();
-            throw $failure;
+        } finally {
+            // A Fiber that is destroyed in the work runs no catch block.
+            if (!$committed) {
+                $this->connection->abandon();
+            }
         }
     }
 
@@ -99,9 +113,6 @@ final class FenceTable
                 $raise->run($this->connection, $dialect);
                 return;
             } catch (\Throwable $failure) {
-                if (Dialect::foundOpenTransaction($failure)) {
-                    throw Connection::alreadyOpen();
-                }
                 $this->connection->abandon();
                 if ($tries === self::TRIES || !Dialect::lostRace($failure)) {
                     throw $failure;

@@ -92,6 +92,16 @@ final class FenceFrameworksTest extends FenceTestCase
     }
 
     /** @dataProvider connections */
+    public function testATransactionBegunBehindTheFrameworkIsLeftAlone(string $framework, string $driver): void
+    {
+        $orm = $this->connect($framework, $driver);
+        ($orm->execute)('BEGIN');
+        $this->assertInvalid('already open', $this->lock());
+        ($orm->execute)('COMMIT');
+        $this->assertUsable();
+    }
+
+    /** @dataProvider connections */
     public function testANestedTransactionThatIsLeftOpenRollsEverythingBack(string $framework, string $driver): void
     {
         $orm = $this->connect($framework, $driver);
@@ -130,6 +140,20 @@ final class FenceFrameworksTest extends FenceTestCase
         $this->assertFails(\Exception::class, 'connection', fn () => [($orm->addOne)(), ($orm->execute)($end)]);
         self::assertSame(1, $this->database->quantity('app_stock'));
         $this->assertUsable();
+    }
+
+    /** @dataProvider connectionsToServers */
+    public function testWorkThatHidesALostConnectionDoesNotSucceed(string $framework, string $driver): void
+    {
+        $orm = $this->connect($framework, $driver);
+        $end = $driver === 'pgsql' ? 'SELECT pg_terminate_backend(pg_backend_pid())' : 'KILL CONNECTION_ID()';
+        $nested = fn () => ($orm->transaction)(fn () => ($orm->execute)($end));
+        $work = function () use ($orm, $nested, &$hidden): void {
+            $hidden = self::assertThrows(\Exception::class, '', $nested);
+            ($orm->addOne)();
+        };
+        $this->assertFails(\Exception::class, '', $work);
+        self::assertInstanceOf(\Exception::class, $hidden);
     }
 
     public function testYiisQueryCacheDoesNotAdmitAStaleHolder(): void

@@ -116,6 +116,7 @@ final class FenceTableTest extends FenceTestCase
         $adopted = $this->client->adopt('stock:42', $given->token());
         $this->assertInvalid('pass the fence that came with it', $adopted);
         $this->assertInvalid('cannot have the fence 0', $adopted, 0);
+        $this->assertInvalid('over a day ahead', $adopted, $given->fence() * 1000);
         $this->assertWorks($adopted, $given->fence());
         $this->redis->del('stock:42');
         $this->assertWorks($this->lock());

@@ -120,6 +120,57 @@ final class FenceTransactionsTest extends FenceTestCase
         $this->assertWorks($lock);
     }
 
+    /** @dataProvider databases */
+    public function testAFiberThatIsDestroyedInTheWorkIsRolledBack(string $driver): void
+    {
+        $this->open($driver);
+        $lock = $this->lock();
+        $work = fn () => [$this->pdo->exec('UPDATE stock SET quantity = 0'), \Fiber::suspend()];
+        $fiber = new \Fiber(fn () => $this->fences->transaction($lock, $work));
+        $fiber->start();
+        unset($fiber);
+        $this->assertWorks($lock);
+        self::assertSame(1, $this->database->quantity());
+    }
+
+    public function testWorkThatWouldRunAfterTheCommitIsToldTheCure(): void
+    {
+        $this->open('sqlite');
+        $lock = $this->lock();
+        $run = fn () => $this->fences->transaction($lock, fn () => yield $this->pdo->exec('DELETE FROM stock'));
+        self::assertThrows(InvalidException::class, 'iterate over it inside the work', $run);
+        $this->assertWorks($lock);
+    }
+
+    /** @dataProvider servers */
+    public function testABrokenConnectionIsNotTakenForAnOpenTransaction(string $driver): void
+    {
+        $this->open($driver);
+        $lock = $this->lock();
+        $end = $driver === 'pgsql' ? 'SELECT pg_terminate_backend(pg_backend_pid())' : 'KILL CONNECTION_ID()';
+        $run = fn () => $this->fences->transaction($lock, fn () => $this->pdo->exec($end));
+        self::assertThrows(\PDOException::class, '', $run);
+        $this->assertNoWork(\PDOException::class, $driver === 'pgsql' ? 'no connection' : 'gone away', $lock);
+    }
+
+    public function testAnUnfinishedWriteOnSqliteIsLeftAlone(): void
+    {
+        $this->open('sqlite');
+        $write = $this->pdo->query('UPDATE stock SET quantity = 5 RETURNING quantity');
+        $write->fetchColumn();
+        $this->assertNoWork(\PDOException::class, 'SQL statements in progress', $this->lock());
+        $write->closeCursor();
+        self::assertSame(5, $this->database->quantity());
+    }
+
+    public function testATransactionThatHasFailedIsStillOpen(): void
+    {
+        $this->open('pgsql');
+        $this->pdo->beginTransaction();
+        self::assertThrows(\PDOException::class, 'division by zero', fn () => $this->pdo->exec('SELECT 1 / 0'));
+        $this->assertInvalid('already open', $this->lock());
+    }
+
     public function testWorkThatMeetsASerializationFailureIsNotRunAgain(): void
     {
         $this->open('pgsql');

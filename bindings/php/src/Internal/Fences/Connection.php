@@ -44,17 +44,20 @@ abstract class Connection
         );
     }
 
+    /** @throws \PDOException The connection is broken, which PDO alone can take for an open transaction. */
     public function isOpen(): bool
     {
-        return $this->pdo()->inTransaction() || $this->depth() > 0;
-    }
-
-    public static function alreadyOpen(): InvalidException
-    {
-        return new InvalidException(
-            'a transaction is already open, and may have read stale data; call FenceTable::transaction() outside '
-            . 'it, and move it into the work. For several names, acquire them together with `also`'
-        );
+        if ($this->depth() === 0 && !$this->pdo()->inTransaction()) {
+            return $this->isOpenBehindPdo();
+        }
+        try {
+            $this->pairs('SELECT 1, 1');
+        } catch (\PDOException $failure) {
+            if (!Dialect::foundOpenTransaction($failure)) {
+                throw $failure;
+            }
+        }
+        return true;
     }
 
     /** Whether there is one transaction, for both the framework and the database. */
@@ -131,9 +134,29 @@ abstract class Connection
      */
     private function reopenSqlite(): bool
     {
-        if ($this->dialect() !== Dialect::Sqlite || !$this->pdo()->inTransaction()) {
+        return $this->dialect() === Dialect::Sqlite && $this->pdo()->inTransaction() && $this->beginUnlessOpen();
+    }
+
+    /**
+     * PDO may not know of a transaction that SQLite began by a statement. The framework's
+     * begin is no way to find out, since Doctrine counts one that has failed.
+     */
+    private function isOpenBehindPdo(): bool
+    {
+        if ($this->dialect() !== Dialect::Sqlite) {
             return false;
         }
+        // This fails while a write has rows left to fetch. BEGIN would take that write in, and a rollback undo it.
+        $this->execute('SAVEPOINT redlock; RELEASE redlock');
+        if (!$this->beginUnlessOpen()) {
+            return true;
+        }
+        $this->execute('ROLLBACK');
+        return false;
+    }
+
+    private function beginUnlessOpen(): bool
+    {
         try {
             $this->execute('BEGIN');
             return true;

@@ -86,9 +86,10 @@ enum Dialect: string
         return $state === '40001' || $state === '40P01' || ($failure->errorInfo[1] ?? null) === 1020;
     }
 
-    /** PDO may not know of a transaction that SQLite began by a statement. */
-    public static function foundOpenTransaction(\Throwable $failure): bool
+    /** PostgreSQL's transaction has failed and awaits its rollback, or SQLite was asked for a second one. */
+    public static function foundOpenTransaction(\PDOException $failure): bool
     {
-        return str_contains($failure->getMessage(), 'cannot start a transaction within a transaction');
+        return $failure->getCode() === '25P02'
+            || str_contains($failure->getMessage(), 'cannot start a transaction within a transaction');
     }
 }

@@ -17,6 +17,9 @@ use Redlock\LostException;
  */
 final class Raise
 {
+    /** A passed fence that is further ahead of our clock is a mistake, and would refuse every later holder. */
+    private const SECONDS_AHEAD = 86_400;
+
     /** @param list<Row> $rows In the order of their keys, which every holder shares, so that none can deadlock. */
     private function __construct(private readonly array $rows)
     {
@@ -35,6 +38,11 @@ final class Raise
         }
         if ($passed !== null && $passed <= 0) {
             throw self::unfit($lock, "cannot have the fence $passed; pass what fence() gave to the one that acquired");
+        }
+        if ($passed !== null && intdiv($passed, 1_000_000) > time() + self::SECONDS_AHEAD) {
+            $problem = "cannot have the fence $passed, which is over a day ahead of this host's clock; "
+                . 'pass what fence() gave to the one that acquired, or set the clocks right';
+            throw self::unfit($lock, $problem);
         }
         $rows = [];
         foreach ($lock->keys() as $key) {
