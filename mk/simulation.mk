@@ -20,7 +20,7 @@ test-simulation: build-simulation
 	$(SIMULATE) --conformance --runs 2
 	$(SIMULATE) --suite --threads $(THREADS)
 
-defects:
+defects: build-simulation
 	tests/simulation/defects.sh '$(ONLY)'
 
 soak-simulation:

@@ -1,43 +1,157 @@
 # shellcheck shell=bash
-# The defects that defects.sh plants: a name, the promise that must break, the scenarios
-# to run, a file under src, a piece of its text, and what replaces that.
+# The defects that defects.sh plants: a name, the promise that must break, the scenarios to run,
+# a file under src, a piece of its text, and what replaces the part between « and ».
+# The piece must be in the file exactly once. In Rust, the marked part must be an expression.
 
-defect 'a release with no id check' 'Exclusion|Answer' storm:: rules/scripts/release_plain.lua \
-    "redis.pcall('GET', lock) == token" 'true'
-defect 'a lost wake-up' Progress a_lock_passes rules/scripts/queue.lua \
-    "redis.pcall('PUBLISH'," 'type('
-defect 'a semaphore that admits one too many' Exclusion many_permits rules/scripts/waiter.lua \
-    'lock.shares + waiter.permits <= limit)' 'lock.shares + waiter.permits <= limit + 1)'
-defect 'a queue with no expiry' NothingLeft a_lock_passes rules/scripts/queue.lua \
-    "call('PEXPIRE', key.queue, int(place.rest + PULSE_MS))" ''
-defect 'a waiter that forgets its ticket' Order a_rebuilt_queue rules/scripts/queue.lua \
-    'tonumber(arg.ticket or call' 'tonumber(call'
-defect 'a killed waiter that is taken for alive' Progress a_dead_waiter rules/scripts/queue.lua \
-    'or subscribers(client) ~= 0)' 'or true)'
-defect 'a fence that ignores the clock' Fences a_guarded_restart rules/scripts/fence.lua \
-    'time[1] * 1000000 + time[2])' '0)'
-defect 'an upgrade beside another share' 'Exclusion|Answer' an_upgrade rules/scripts/upgrade.lua \
-    'lock.shares > lock.permits_of(arg.id)' 'false'
-defect 'a release that ignores at-least' Exclusion at_least rules/scripts/release.lua \
-    'held and arg.keep' 'false'
-defect 'a restart guard that bars nothing' Exclusion a_guarded_restart rules/scripts/restart.lua \
-    'uptime < tonumber(arg.guard)' 'false'
-
-defect 'a lease counted from the reply' Exclusion a_late_reply rules/acquire.rs \
-    'valid_until = sent + validity' 'valid_until = now + validity'
-defect 'a handed lease counted from the message' Exclusion a_late_reply rules/acquire.rs \
-    'valid_until = since + validity' 'valid_until = now + validity'
-defect 'a hand-over to an id that was given up' Answer a_given_up_id rules/acquire.rs \
-    'self.waiter.iter().for_each(Waiter::refuse_hand_over);' ''
+# A late reply, and clocks that drift.
+defect 'an acquire counted from its reply' Exclusion a_late_reply rules/acquire.rs \
+    'valid_until = «sent» + validity' 'now'
+defect 'a hand-over counted from its message' Exclusion a_late_reply rules/acquire.rs \
+    'valid_until = «since» + validity' 'now'
+defect 'a hand-over counted from after its waiter joined' Exclusion a_late_reply rules/waiters.rs \
+    '0 => Some(«self.began»)' 'self.began + Duration::from_millis(200)'
+defect 'an extension or a renewal counted from its reply' Exclusion a_late_reply rules/lease/mod.rs \
+    '«sent» + validity(dependable' 'self.claim.context.host.now()'
+defect 'an adoption counted from its reply' Exclusion a_late_reply rules/adopt.rs \
+    'valid_until = «sent» + validity' 'context.host.now()'
 defect 'no allowance for drift' Exclusion a_late_reply rules/want.rs \
-    'ttl / 100 + Duration::from_millis(2)' 'Duration::ZERO'
-defect 'a minority that counts as a majority' Exclusion storm::quorum rules/votes.rs \
-    'self.nodes / 2 + 1' 'self.nodes / 2'
-defect 'a cancelled call that is not cleaned up' 'NothingLeft|Progress' storm::single \
-    rules/claim/state.rs 'Duty::CleanUp(self.nodes)' 'Duty::Nothing'
-defect 'a request that outlives its deadline' Deadline storm::single routing/server.rs \
-    'by(request.deadline, rest)' 'by(request.deadline * 2, rest)'
+    '«ttl / 100 + Duration::from_millis(2)»' 'Duration::ZERO'
+defect 'a lost lease that a late reply revives' NoRevival a_lease_that_ran_out rules/lease/mod.rs \
+    'Ok(true) if «state.is_held()»' 'state.phase = Phase::Held; true'
+
+# A request that runs late, or twice.
+defect 'a repeated acquire that shortens' Exclusion a_repeated_request rules/scripts/acquire.lua \
+    '«lock.lengthen(arg.id, arg.ttl, arg.at_least)»' 'lock.keep(note_of(arg.id), tonumber(arg.ttl), 0)'
+defect 'a repeated extension that shortens' Exclusion a_repeated_request rules/scripts/extend.lua \
+    '«lock.lengthen(arg.id, arg.ttl, arg.at_least)»' 'lock.keep(note_of(arg.id), tonumber(arg.ttl), 0)'
+defect 'a repeated plain extension that shortens' Exclusion a_repeated_request rules/scripts/extend_plain.lua \
+    "«math.max(tonumber(arg.ttl), call('PTTL', key.lock))»" 'arg.ttl'
+defect 'a repeated upgrade that shortens' Exclusion a_repeated_request rules/scripts/upgrade.lua \
+    '«lock.lengthen(arg.id, arg.ttl)»' 'lock.keep(note_of(arg.id), tonumber(arg.ttl), 0)'
+defect 'a hand-over to an id that was given up' Answer a_given_up_id rules/acquire.rs \
+    '«self.expect_hand_over(&next, now)»' ''
 defect "a proxy's error taken for a refusal" Exclusion a_proxys_error_leaves_a routing/fault.rs \
-    'Self::Unknown          => (true,  true,' 'Self::Unknown          => (false, false,'
-defect 'a deposed master that is believed' Exclusion a_deposed_master routing/endpoint.rs \
-    'if words.iter().any(is_master)' ''
+    'Self::Unknown          => («true»,' 'false'
+
+# replicas
+defect 'a SET that no replica confirms' Exclusion what_no_replica rules/claim/bid.rs \
+    'replicate_if(|reply| «*reply == Value::Okay»)' 'false'
+defect 'an acquire or an upgrade that no replica confirms' Exclusion what_no_replica rules/claim/bid.rs \
+    '«outcome(reply) == "granted"»' 'false'
+defect 'an extension or a renewal that no replica confirms' Exclusion what_no_replica rules/claim/confirm.rs \
+    '«*reply == Value::Int(1)»' 'false'
+defect 'an adoption that no replica confirms' Exclusion what_no_replica rules/adopt.rs \
+    '«outcome(reply) == "found"»' 'false'
+defect 'an adoption that gives WAIT nothing to wait for' Exclusion what_no_replica rules/scripts/adopt.lua \
+    '«lock.keep(note, lease, at_least)»' ''
+defect 'a hand-over that no replica confirms' Exclusion what_no_replica rules/acquire.rs \
+    '«settings.replicas», ' '0'
+defect 'several names that last as long as the last' 'Exclusion|Answer' what_no_replica rules/hold.rs \
+    'Ok(«least.min(handle.remaining()?)»)' 'handle.remaining()?'
+
+# A deposed master, and a quorum's minority.
+defect 'a deposed master that is believed' Exclusion what_a_deposed routing/endpoint.rs \
+    'match «role_in(&reply?)»' 'Some(&b"master"[..])'
+defect "a deposed master's hand-over that is believed" Exclusion what_a_deposed routing/url/mod.rs \
+    'settings.sentinel = «true»' 'false'
+defect 'a minority that counts as a majority' Exclusion what_only_a_minority rules/votes.rs \
+    '«self.nodes / 2 + 1»' '(self.nodes / 2).max(1)'
+
+# restart_guard
+defect 'a restart guard that bars nothing' Exclusion a_restart_guard_outlasts rules/scripts/restart.lua \
+    'if «uptime < tonumber(arg.guard)»' 'false'
+defect 'a restart guard that ends early' Exclusion a_restart_guard_outlasts rules/scripts/restart.lua \
+    "'uptime_in_seconds:(%-?%d+)') «- 1»" '+ 1'
+defect 'a SET that passes the restart guard' Exclusion a_restart_guard_outlasts rules/claim/bid.rs \
+    '«settings.restart_guard.is_none()»' 'true'
+defect 'a hand-over that passes the restart guard' Answer a_restart_guard_bars rules/acquire.rs \
+    '«settings.restart_guard»)' 'None::<Duration>'
+defect 'an upgrade that passes the restart guard' Exclusion a_restart_guard_bars rules/scripts/upgrade.lua \
+    '«barred_for()»' 'nil'
+defect 'an adoption that passes the restart guard' Answer a_restart_guard_bars rules/scripts/adopt.lua \
+    '«barred_for()»' 'nil'
+
+# Fences
+defect 'a fence that ignores the clock' Fences a_restart_guard_outlasts rules/scripts/fence.lua \
+    '«time[1] * 1000000 + time[2]»' '0'
+defect 'a fence that ignores the last one' Fences fences_rise rules/scripts/fence.lua \
+    "«call('GET', key.fence) or 0»" '0'
+defect 'a fence that a quorum does not store' Fences fences_rise rules/hold.rs \
+    'several || «self.context.settings.nodes > 1»' 'false'
+defect 'a fence that several names do not store' Fences fences_rise rules/hold.rs \
+    'unwrap_or(0);
+            if «several»' 'false'
+defect "an upgrade's fence that a quorum does not store" Fences fences_rise rules/lease/conversion.rs \
+    'if fence && «context.settings.nodes > 1»' 'false'
+defect 'an upgrade that keeps its old fence' Fences a_late_reply rules/lease/conversion.rs \
+    'state.fence = «grant.fence»' 'state.fence'
+defect 'a hand-over with no fence' Fences a_late_reply rules/claim/terms.rs \
+    '&& «!self.fence»' 'true'
+
+# Somebody else's lock, even with the same token.
+defect 'a release with no id check' Answer a_successors_lock rules/scripts/release_plain.lua \
+    "«redis.pcall('GET', lock) == token»" 'true'
+defect 'an extension with no id check' Answer a_successors_lock rules/scripts/extend_plain.lua \
+    "«redis.pcall('GET', key.lock) == arg.id»" 'true'
+defect "a caller's token taken for proof" 'Exclusion|Answer' a_successors_lock rules/scripts/lock.lua \
+    '«(lock.receipt() or lock.value) == id»' 'true'
+defect "a hand-over that drops the caller's token" Answer a_repeated_request rules/claim/terms.rs \
+    '«self.token.as_ref().is_none_or(|token| token == id)»' 'true'
+defect 'an upgrade of a share that is gone' 'Exclusion|Answer' a_successors_lock rules/scripts/upgrade.lua \
+    '«not lock.is_held_by(arg.id)»' 'false'
+defect 'a check that always says yes' Answer a_forced_release rules/scripts/check.lua \
+    '«lock.is_held_by(arg.id, arg.token)»' 'true'
+defect "a copy that takes the other's hand-over" Exclusion snapshots:: rules/waiters.rs \
+    '|bequest| «bequest.id == id»' 'true'
+defect 'an adopted lock that names its first holder' Answer an_adopter_is rules/scripts/notes.lua \
+    'return «note.adopter or »match' ''
+
+# Kinds of hold
+defect 'a semaphore that admits one too many' Exclusion many_permits rules/scripts/waiter.lua \
+    'lock.shares + waiter.permits <= «limit»' 'limit + 1'
+defect 'expired permits that hide free ones' Answer expired_permits rules/scripts/lock.lua \
+    'if «#expired < SWEPT» then' 'true'
+defect 'a limit that never rises' Answer a_limit_leaves rules/scripts/waiter.lua \
+    'if «not is_needed» then' 'false'
+defect 'a limit that rises too far' 'Exclusion|Answer' a_limit_leaves rules/scripts/waiter.lua \
+    'lock.set_limit(«lowest», 1)' '0'
+defect 'a limit that rises too soon' Exclusion limits_differ rules/scripts/waiter.lua \
+    '«return not is_below(lock.limit, lowest)»' 'lowest = math.max(lowest, lock.limit + 1)'
+defect 'an upgrade beside another share' 'Exclusion|Answer' an_upgrade_and rules/scripts/upgrade.lua \
+    '«lock.shares > lock.permits_of(arg.id)»' 'false'
+defect 'a release that ignores at-least' Exclusion at_least_outlasts rules/scripts/release.lua \
+    '«held and arg.at_least»' 'false'
+defect 'a grant that ignores at-least' Exclusion at_least_outlasts rules/scripts/waiter.lua \
+    'label = «math.max(lease, at_least)»' 'lease'
+
+# Cancellation and deadlines
+defect 'an at-least that outlives its cancelled acquire' NothingLeft a_cancelled_acquire rules/hold.rs \
+    'let hold = «monitor.count(gathered)»' 'monitor.count(gathered).map(|hold| hold.opened(now, at_least))'
+defect 'a cancelled upgrade that stays exclusive' Answer a_cancelled_upgrade rules/lease/conversion.rs \
+    '«Ok(Some(grant))»' 'take_upgrade(handle, grant).map(|()| None)'
+defect 'a cancelled adoption that releases' 'Exclusion|Answer' a_cancelled_adoption rules/adopt.rs \
+    '«Ok(Offer::new(move || found.claim(&context, keys, &token, unattended, sent)))»' \
+    'let claim = found.claim(&context, keys, &token, unattended, sent); Ok(Offer::new(move || claim))'
+defect 'a cancelled call that is not cleaned up' NothingLeft a_cancelled_acquire rules/claim/state.rs \
+    '«Duty::CleanUp(self.nodes)»' 'Duty::Nothing'
+defect 'a request that outlives its deadline' Deadline storm:: routing/server.rs \
+    'by(«request.deadline», rest)' 'request.deadline * 2'
+
+# The queue
+defect 'a lost wake-up' Progress a_lock_passes rules/scripts/pulse.lua \
+    "«redis.pcall('PUBLISH',»" 'type('
+defect 'a queue with no expiry' NothingLeft a_lock_passes rules/scripts/queue.lua \
+    "«call('PEXPIRE', key.queue, PULSE_MS)»" ''
+defect 'a waiter that forgets its ticket' Order a_rebuilt_queue rules/scripts/queue.lua \
+    'tonumber(«arg.ticket or »call' ''
+defect 'a killed waiter that is taken for alive' Progress a_dead_waiter rules/scripts/pulse.lua \
+    '«subscribers(client) ~= 0»' 'true'
+defect 'a hand-over to a waiter that asked long ago' Progress a_frozen_heir rules/scripts/queue.lua \
+    '«< HAND_OVER_MS * TICKS_PER_MS»' '>= 0'
+defect 'a resting waiter that is not told of an expiry' Progress idle_waiters_rest rules/scripts/queue.lua \
+    '«waiter.resting and RESTING_SOON_MS or »SOON_MS' ''
+defect 'a dropped waiter that is not told' Progress a_crowd_is_served rules/scripts/queue.lua \
+    'It then comes back.
+      «wake(waiter)»' ''
+defect 'an entry left in the queue while its slot moves' Progress turns_go_on rules/claim/release.rs \
+    '«migrating && state.crowded»' 'false'
