@@ -7,7 +7,7 @@ RUNS ?= 100
 SIMULATE := target/debug/simulate
 THREADS = $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: build-simulation simulate defects soak-simulation
+.PHONY: build-simulation simulate test-storms defects soak-simulation
 
 # With the whole workspace, so that it shares the other tests' compiled dependencies.
 build-simulation:
@@ -19,6 +19,10 @@ simulate: build-simulation
 test-simulation: build-simulation
 	$(SIMULATE) --conformance --runs 2
 	$(SIMULATE) --suite --threads $(THREADS)
+
+# With other seeds than test-simulation's.
+test-storms: build-simulation
+	$(SIMULATE) --seed 101 --runs 300 --threads $(THREADS) --only storm::
 
 defects: build-simulation
 	tests/simulation/defects.sh '$(ONLY)'

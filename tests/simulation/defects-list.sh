@@ -51,7 +51,7 @@ defect 'several names that last as long as the last' 'Exclusion|Answer' what_no_
 
 # A deposed master, and a quorum's minority.
 defect 'a deposed master that is believed' Exclusion what_a_deposed routing/endpoint.rs \
-    'match «role_in(&reply?)»' 'Some(&b"master"[..])'
+    '«Err(self.fault(Cause::Deposed, "the sentinels name it, but it is not a master"))»' 'Ok(())'
 defect "a deposed master's hand-over that is believed" Exclusion what_a_deposed routing/url/mod.rs \
     'settings.sentinel = «true»' 'false'
 defect 'a minority that counts as a majority' Exclusion what_only_a_minority rules/votes.rs \

@@ -52,11 +52,11 @@ macro_rules! scenarios {
 
 pub const STORMS: &[Scenario] = scenarios! {
     storm:
-        single * 2,
-        proxied * 2,
-        sentinel * 2,
-        cluster * 2,
-        quorum * 2,
+        single * 4,
+        proxied * 4,
+        sentinel * 4,
+        cluster * 4,
+        quorum * 4,
         sparse * 2;
 };
 
@@ -76,6 +76,7 @@ pub const CASES: &[Scenario] = scenarios! {
         what_no_replica_has_does_not_count * 80,
         what_a_deposed_master_says_does_not_count * 40,
         what_only_a_minority_has_does_not_count * 40,
+        a_cluster_that_changes_takes_no_time_away * 80,
         a_restart_guard_outlasts_what_was_lost * 80,
         a_restart_guard_bars_every_new_lock * 80,
         fences_rise_although_clocks_differ * 80,
@@ -143,7 +144,9 @@ pub const CASES: &[Scenario] = scenarios! {
         long_names_are_sent_a_few_at_a_time * 1;
     controls:
         an_empty_restart * 2,
-        a_failover_without_replicas * 2,
+        a_failover_without_replicas * 4,
+        an_empty_master_that_its_replica_copies * 1,
+        an_eviction * 1,
         a_replicas_clock_ahead * 2,
         a_proxy_before_two_masters * 2;
 };
@@ -180,6 +183,11 @@ fn any_kind() -> Kind {
 /// One that keeps its waiters in order.
 fn any_ordered_kind() -> Kind {
     pick(&[Kind::Single, Kind::Sentinel, Kind::Cluster])
+}
+
+/// The master of the name `a`, whose replica is the next server.
+fn master_of_a(deployment: &Deployment) -> usize {
+    if deployment.kind == Kind::Cluster { 4 } else { 0 }
 }
 
 /// The output of a call that has no excuse to fail.

@@ -9,11 +9,6 @@ use super::*;
 use crate::executor::{Pid, one_in};
 use crate::network::Mishap;
 
-/// The master of the name `a`, whose replica is the next server.
-fn master_of_a(deployment: &Deployment) -> usize {
-    if deployment.kind == Kind::Cluster { 4 } else { 0 }
-}
-
 /// Holds up what goes out to those servers and what comes back, each for that long.
 fn cut(pid: Pid, nodes: std::ops::Range<usize>, spans: [Duration; 2]) {
     fault!("c{pid} is cut off from s{nodes:?}, out and back: {spans:.0?}");
@@ -75,6 +70,24 @@ pub async fn what_only_a_minority_has_does_not_count() {
     let gained = case.gain().await;
     case.contend().await;
     case.expect(gained, false);
+}
+
+/// The slot migrates, or its master hands over to its replica, while the request is under way.
+pub async fn a_cluster_that_changes_takes_no_time_away() {
+    let deployment = near(Kind::Cluster, "");
+    let (mut case, master) = (Case::new(&deployment).prepare().await, master_of_a(&deployment));
+    let change = async {
+        match in_turn(&[true, false]) {
+            true => deployment.migrate("a").await,
+            false => deployment.switch_over((master, master + 1), false, ms(100)).await,
+        }
+    };
+    let gain = async {
+        sleep(about(0, 100)).await;
+        case.must_gain().await;
+    };
+    join(change, gain).await;
+    case.contend().await;
 }
 
 pub async fn a_restart_guard_outlasts_what_was_lost() {
