@@ -21,6 +21,8 @@ pub enum Way {
     HandOver,
     /// It waits, and another caller of its own client releases.
     HandOverAtHome,
+    /// It joined behind a waiter that has left, so its joining is its only request.
+    HandOverOnJoining,
     Adoption,
     Upgrade,
     Renewal,
@@ -32,13 +34,26 @@ impl Way {
     #[rustfmt::skip]
     const ALL: &[Self] = {
         use Way::*;
-        &[Acquire, HandOver, HandOverAtHome, Adoption, Upgrade, Renewal, Extension, ReEntry]
+        &[
+            Acquire, HandOver, HandOverAtHome, HandOverOnJoining, Adoption, Upgrade,
+            Renewal, Extension, ReEntry,
+        ]
     };
 
     /// It only adds time to what the holder has.
     pub fn lengthens(self) -> bool {
         matches!(self, Self::Renewal | Self::Extension | Self::ReEntry)
     }
+}
+
+/// Otherwise a fault would strike a request that is only told NOSCRIPT.
+async fn load_scripts(client: &Client) {
+    let first = must(client.acquire(&Ask { mode: Mode::Shared, ..Ask::new("d", TTL, TTL) })).await;
+    first.detach();
+    let held = must(client.adopt(&first, false)).await;
+    must(held.extend(TTL)).await;
+    must(held.upgrade(TTL)).await;
+    must(held.release()).await;
 }
 
 pub struct Case {
@@ -55,7 +70,7 @@ pub struct Case {
 }
 
 impl Case {
-    /// 40 seeds in a row give each way with each sort of hold.
+    /// 45 seeds in a row give each way with each sort of hold.
     pub fn new(deployment: &Deployment) -> Self {
         let (way, plain) = (in_turn(Way::ALL), Ask::new("a", TTL, ms(0)));
         let mut ask = in_turn(&[
@@ -67,7 +82,7 @@ impl Case {
         ]);
         match way {
             Way::Acquire | Way::Extension => {}
-            Way::HandOver | Way::HandOverAtHome => ask.wait = ms(1500),
+            Way::HandOver | Way::HandOverAtHome | Way::HandOverOnJoining => ask.wait = ms(1500),
             Way::Adoption => ask.names = plain.names,
             Way::Upgrade => ask = Ask { mode: Mode::Shared, fence: ask.fence, ..plain },
             Way::Renewal => ask.renew = true,
@@ -75,7 +90,8 @@ impl Case {
         }
         note!("the case is {way:?} of {ask}");
         let [holder, rival, other] = [(); 3].map(|()| deployment.client());
-        let giver = if matches!(way, Way::HandOver | Way::Adoption) { &other } else { &holder };
+        let is_given = matches!(way, Way::HandOver | Way::HandOverOnJoining | Way::Adoption);
+        let giver = if is_given { &other } else { &holder };
         let (giver, holds, rivals_holds) = (giver.clone(), Vec::new(), Vec::new());
         Self { way, ask, holder, rival, giver, holds, rivals_holds, waiter: None }
     }
@@ -83,12 +99,18 @@ impl Case {
     /// Returns just before the request that gives validity is sent.
     pub async fn prepare(mut self) -> Self {
         subscribe(&self.holder, &self.rival).await;
+        load_scripts(&self.rival).await;
         let ask = self.ask.clone();
         match self.way {
             Way::Acquire => {}
-            Way::HandOver | Way::HandOverAtHome => {
+            Way::HandOver | Way::HandOverAtHome | Way::HandOverOnJoining => {
                 let brief = Ask { ttl: TTL / 4, mode: Mode::Exclusive, ..ask.clone() };
                 self.holds.push(must(self.giver.acquire(&brief)).await);
+                if self.way == Way::HandOverOnJoining {
+                    let ahead = Ask::new("a", TTL, ms(15));
+                    drop(self.rival.spawn(async move |it| it.acquire(&ahead).await));
+                    sleep(ms(8)).await;
+                }
                 self.waiter = Some(self.holder.spawn(async move |it| it.acquire(&ask).await));
                 sleep(ms(20)).await;
             }
@@ -104,7 +126,7 @@ impl Case {
     /// Says whether the holder was told that it succeeded.
     pub async fn gain(&mut self) -> bool {
         let new = match (self.way, &self.holds[..]) {
-            (Way::HandOver | Way::HandOverAtHome, [first]) => {
+            (Way::HandOver | Way::HandOverAtHome | Way::HandOverOnJoining, [first]) => {
                 let waiter = self.waiter.take().expect("it was prepared");
                 join(first.release(), waiter).await.1.expect("nobody is killed")
             }

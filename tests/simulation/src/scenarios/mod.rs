@@ -71,16 +71,16 @@ pub const CASES: &[Scenario] = scenarios! {
         a_slow_server_takes_requests_in_order_of_arrival * 1,
         a_frozen_minority_costs_little * 4;
     validity:
-        a_late_reply_adds_no_time * 120,
-        a_repeated_request_takes_no_time_away * 160,
-        what_no_replica_has_does_not_count * 80,
-        what_a_deposed_master_says_does_not_count * 40,
-        what_only_a_minority_has_does_not_count * 40,
-        a_cluster_that_changes_takes_no_time_away * 80,
-        a_restart_guard_outlasts_what_was_lost * 80,
-        a_restart_guard_bars_every_new_lock * 80,
-        fences_rise_although_clocks_differ * 80,
-        a_successors_lock_is_not_mistaken_for_ones_own * 40,
+        a_late_reply_adds_no_time * 135,
+        a_repeated_request_takes_no_time_away * 180,
+        what_no_replica_has_does_not_count * 90,
+        what_a_deposed_master_says_does_not_count * 45,
+        what_only_a_minority_has_does_not_count * 45,
+        a_cluster_that_changes_takes_no_time_away * 90,
+        a_restart_guard_outlasts_what_was_lost * 90,
+        a_restart_guard_bars_every_new_lock * 90,
+        fences_rise_although_clocks_differ * 90,
+        a_successors_lock_is_not_mistaken_for_ones_own * 45,
         a_lease_that_ran_out_stays_lost * 2;
     offers:
         a_cancelled_acquire_leaves_nothing_held * 24,

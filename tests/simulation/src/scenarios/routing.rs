@@ -57,11 +57,11 @@ pub async fn a_given_up_id_is_not_handed_the_lock() {
     sleep(ms(1100)).await;
     let sibling = client.spawn(async |client| {
         let held = take(&client, "a").await;
-        sleep(ms(950)).await;
+        sleep(ms(350)).await;
         must(held.release()).await;
     });
     sleep(ms(300)).await;
-    world(|world| world.next_mishap = Some((Mishap::LateRequest, ms(900))));
+    world(|world| world.next_mishap = Some((Mishap::LateRequest, ms(300))));
     futures_util::future::join(sibling, waiter).await;
 }
 

@@ -1,6 +1,6 @@
 //! Each fault that a promise names, crossed with each way to gain validity and each sort of hold.
 //!
-//! A scenario needs 40 seeds for the cases, times the number of its own choices.
+//! A scenario needs 45 seeds for the cases, times the number of its own choices.
 
 use futures_util::future::join;
 
@@ -103,6 +103,8 @@ pub async fn a_restart_guard_outlasts_what_was_lost() {
 /// The servers come back from a dump, which lacks what the rival took after it.
 pub async fn a_restart_guard_bars_every_new_lock() {
     let deployment = guarded();
+    // A waiter that had been subscribed would be taken for dead after the restart.
+    (0..deployment.servers).for_each(|node| server(node, |server| server.denies_channels = true));
     let mut case = Case::new(&deployment).prepare().await;
     let dumps = Vec::from_iter((0..deployment.servers).map(|n| server(n, |it| it.keys.clone())));
     case.intrude().await;
