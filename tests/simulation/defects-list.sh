@@ -10,8 +10,10 @@ defect 'a hand-over counted from its message' Exclusion a_late_reply rules/acqui
     'valid_until = «since» + validity' 'now'
 defect 'a hand-over counted from after its waiter joined' Exclusion a_late_reply rules/waiters.rs \
     '0 => Some(«self.began»)' 'self.began + Duration::from_millis(200)'
-defect 'an extension or a renewal counted from its reply' Exclusion a_late_reply rules/lease/mod.rs \
+defect 'an extension counted from its reply' Exclusion a_late_reply rules/lease/mod.rs \
     '«sent» + validity(dependable' 'self.claim.context.host.now()'
+defect 'a renewal counted from its reply' Exclusion a_late_reply rules/lease/renewal.rs \
+    'valid_until: «sent» + validity' 'host.now()'
 defect 'an adoption counted from its reply' Exclusion a_late_reply rules/adopt.rs \
     'valid_until = «sent» + validity' 'context.host.now()'
 defect 'no allowance for drift' Exclusion a_late_reply rules/want.rs \
@@ -89,7 +91,7 @@ defect 'a hand-over with no fence' Fences a_late_reply rules/claim/terms.rs \
     '&& «!self.fence»' 'true'
 
 # Somebody else's lock, even with the same token.
-defect 'a release with no id check' Answer a_successors_lock rules/scripts/release_plain.lua \
+defect 'a release with no id check' 'Exclusion|Answer' a_successors_lock rules/scripts/release_plain.lua \
     "«redis.pcall('GET', lock) == token»" 'true'
 defect 'an extension with no id check' Answer a_successors_lock rules/scripts/extend_plain.lua \
     "«redis.pcall('GET', key.lock) == arg.id»" 'true'
@@ -134,8 +136,10 @@ defect 'a cancelled adoption that releases' 'Exclusion|Answer' a_cancelled_adopt
     'let claim = found.claim(&context, keys, &token, unattended, sent); Ok(Offer::new(move || claim))'
 defect 'a cancelled call that is not cleaned up' NothingLeft a_cancelled_acquire rules/claim/state.rs \
     '«Duty::CleanUp(self.nodes)»' 'Duty::Nothing'
-defect 'a request that outlives its deadline' Deadline storm:: routing/server.rs \
-    'by(«request.deadline», rest)' 'request.deadline * 2'
+defect 'a request that outlives its deadline' Deadline what_only_a_minority routing/server.rs \
+    'Limit::new(now, «deadline.max(connecting.end)»)' 'deadline + timeout'
+defect 'a loss that nobody is told of' Deadline a_lease_that_ran_out rules/lease/state.rs \
+    '«self.watchers > 0»' 'false'
 
 # The queue
 defect 'a lost wake-up' Progress a_lock_passes rules/scripts/pulse.lua \
@@ -155,3 +159,11 @@ defect 'a dropped waiter that is not told' Progress a_crowd_is_served rules/scri
       «wake(waiter)»' ''
 defect 'an entry left in the queue while its slot moves' Progress turns_go_on rules/claim/release.rs \
     '«migrating && state.crowded»' 'false'
+
+# Overload
+defect 'renewals that are not paced' 'Progress|Cost' no_lease_is_lost rules/pacer.rs \
+    '«1 + bytes / BYTES_PER_PLACE»' '0'
+defect "a renewal's late answer that is thrown away" 'Progress|Cost' a_renewal_that_outlasts rules/lease/renewal.rs \
+    'state.cuts, «state.valid_until»))' 'now + settings.timeout'
+defect 'a slow connection that is replaced' Cost callers_that_time_out routing/server.rs \
+    '&& «self.pool.is_silent(&link, heard)»' 'true'

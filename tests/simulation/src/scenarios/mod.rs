@@ -81,7 +81,7 @@ pub const CASES: &[Scenario] = scenarios! {
         a_restart_guard_bars_every_new_lock * 90,
         fences_rise_although_clocks_differ * 90,
         a_successors_lock_is_not_mistaken_for_ones_own * 45,
-        a_lease_that_ran_out_stays_lost * 2;
+        a_lease_that_ran_out_stays_lost * 6;
     offers:
         a_cancelled_acquire_leaves_nothing_held * 24,
         a_cancelled_upgrade_is_a_share_again * 8,
