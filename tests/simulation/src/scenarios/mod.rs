@@ -91,8 +91,8 @@ pub const CASES: &[Scenario] = scenarios! {
         copies_take_turns_and_never_share_a_token * 6;
     queue:
         a_lock_passes_quickly_in_order_and_cheaply * 4,
-        a_rebuilt_queue_keeps_its_order * 4,
-        a_dead_waiter_or_holder_costs_little * 4;
+        a_rebuilt_queue_keeps_its_order * 8,
+        a_dead_waiter_or_holder_costs_little * 16;
     crowds:
         a_hand_over_takes_one_round_trip * 1,
         a_turn_takes_two_requests_in_a_quick_queue * 1,
@@ -102,11 +102,11 @@ pub const CASES: &[Scenario] = scenarios! {
         a_crowd_is_served_after_a_cluster_changes * 2,
         a_try_passes_any_number_of_dead_waiters * 1,
         idle_readers_cost_little_and_enter_in_short_scripts * 1,
-        a_frozen_heir_is_not_handed_the_lock * 1,
+        a_frozen_heir_is_not_handed_the_lock * 8,
         a_frozen_crowd_is_passed_together * 1,
         pollers_get_turns_in_a_mixed_fleet * 1;
     kinds:
-        at_least_outlasts_a_release_and_a_crash * 4,
+        at_least_outlasts_a_release_and_a_crash * 16,
         an_upgrade_and_a_downgrade_leave_no_gap * 4,
         one_of_two_upgrades_is_busy_at_once * 4,
         many_permits_are_not_starved_by_few * 4,
@@ -115,7 +115,7 @@ pub const CASES: &[Scenario] = scenarios! {
         a_limit_rises_once_every_holder_is_replaced * 2,
         a_limit_leaves_with_its_holder * 4,
         inspection_shows_labels_and_the_queue * 4,
-        a_forced_release_frees_only_its_holder * 4;
+        a_forced_release_frees_only_its_holder * 8;
     notes:
         an_adopter_is_the_holder_that_operators_see * 8,
         a_name_that_only_at_least_keeps_is_shown_as_that * 8;
