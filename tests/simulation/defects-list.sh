@@ -19,7 +19,7 @@ defect 'an adoption counted from its reply' Exclusion a_late_reply rules/adopt.r
 defect 'no allowance for drift' Exclusion a_late_reply rules/want.rs \
     '«ttl / 100 + Duration::from_millis(2)»' 'Duration::ZERO'
 defect 'a lost lease that a late reply revives' NoRevival a_lease_that_ran_out rules/lease/mod.rs \
-    'Ok(true) if «state.is_held()»' 'state.phase = Phase::Held; true'
+    'Ok(true) if «state.is_held()»' 'state.phase = LeasePhase::Held; true'
 
 # A request that runs late, or twice.
 defect 'a repeated acquire that shortens' Exclusion a_repeated_request rules/scripts/acquire.lua \
@@ -160,10 +160,32 @@ defect 'a dropped waiter that is not told' Progress a_crowd_is_served rules/scri
 defect 'an entry left in the queue while its slot moves' Progress turns_go_on rules/claim/release.rs \
     '«migrating && state.crowded»' 'false'
 
-# Overload
-defect 'renewals that are not paced' 'Progress|Cost' no_lease_is_lost rules/pacer.rs \
-    '«1 + bytes / BYTES_PER_PLACE»' '0'
-defect "a renewal's late answer that is thrown away" 'Progress|Cost' a_renewal_that_outlasts rules/lease/renewal.rs \
-    'state.cuts, «state.valid_until»))' 'now + settings.timeout'
-defect 'a slow connection that is replaced' Cost callers_that_time_out routing/server.rs \
-    '&& «self.pool.is_silent(&link, heard)»' 'true'
+# Overload, and routing
+defect 'renewals with no pacing' 'Progress|Cost' no_lease_is_lost rules/pacer.rs \
+    'self.under_way < «self.window(now)»' 'usize::MAX'
+defect 'a window that never grows' 'Progress' renewals_fill rules/pacer.rs \
+    '        MIN_WINDOW + «self.answered»
+    }' '0'
+defect 'renewals that ignore urgency' 'Progress' too_many_leases rules/pacer.rs \
+    'let next = «savable.or(self.waiting.last_key_value())»' 'self.waiting.first_key_value()'
+defect 'one window for all servers' 'Progress' a_silent_server rules/lease/renewal.rs \
+    '&**host, «member.target(keys.slot)»' '(0, 0)'
+defect 'a renewal that ends at the timeout' 'Progress' a_renewal_that_outlasts rules/lease/renewal.rs \
+    'send_now(&command, «deadline»' 'self.context().deadline()'
+defect 'a failed node that is not asked again' 'Progress' a_node_that_comes_back rules/lease/renewal.rs \
+    'Err(fault) if «locked(&self.progress).decided»' 'true'
+defect 'a slow connection that is thrown away' 'Cost' callers_that_time_out routing/server.rs \
+    '«ended >= now + timeout / 2 && self.pool.is_silent(&link, heard)»' 'true'
+defect 'requests that pile up behind abandoned ones' 'Cost' callers_that_time_out routing/connection.rs \
+    'self.unanswered.len() >= «BACKLOG»' 'usize::MAX'
+defect 'a stall that is blamed on the server' 'Answer' a_stall_of_our_own host.rs \
+    'let moves = «late > STALL»' 'false'
+defect 'spare connections that stay open' 'Cost' writes_for_replicas routing/pool.rs \
+    '«std::mem::take(&mut is_first)»' 'true'
+defect 'no bound on bytes' 'Progress|Cost' long_names rules/member.rs \
+    'match «command.size()» {' '0'
+defect 'a replica of a host called master' 'Exclusion' a_deposed_master_is_not routing/endpoint.rs \
+    'match «field.or(words.first())»? {' 'words.get(usize::from(words.len() == 5))'
+defect 'a Cluster that is down taken for a refusal' 'Answer' a_cluster_that_is_down routing/fault.rs \
+    '«by_code(text)».or_else(wrapped)' \
+    'text.contains("while the cluster is down").then_some(Cause::Refused).or(by_code(text))'
