@@ -77,6 +77,8 @@ test-install:
 	@scripts/setup.sh $(BASICS) git
 	@$(MAKE) all
 	@scripts/with-redis.sh tests/c/install.sh
+	@$(MAKE) wheel
+	@scripts/with-redis.sh bindings/python/tests/install.sh
 
 lint: setup
 	@scripts/setup.sh $(LINT_PACKAGES) clippy rustfmt staticcheck mago

@@ -7,7 +7,7 @@ CONFORMANCE_OUT := $(CURDIR)/build/conformance
 CONFORMANCE_CC = $(CC) -std=c11 -D_GNU_SOURCE -g $(C_WARNINGS) $(CONFORMANCE)/runners/c/runner.c
 
 # `make conformance RUNNERS="c php" ONLY=tls` plays a part.
-RUNNERS := c rust rust-async php go go-pure js
+RUNNERS := c rust rust-async php go go-pure js python python-async
 
 # Each runner has a command, and a target conformance-NAME that builds it.
 RUN_c := $(CONFORMANCE_OUT)/c
@@ -17,6 +17,8 @@ RUN_php := php $(CONFORMANCE)/runners/php/run.php
 RUN_go := $(CONFORMANCE_OUT)/go
 RUN_go-pure := $(CONFORMANCE_OUT)/go-pure
 RUN_js := node $(CONFORMANCE)/runners/js/runner.mjs
+RUN_python = $(RUN_PYTHON) $(CONFORMANCE)/runners/python/runner.py
+RUN_python-async = $(RUN_python) async
 
 .PHONY: conformance conformance-controls $(RUNNERS:%=conformance-%)
 
@@ -51,7 +53,9 @@ conformance-go-pure:
 
 conformance-js: wasm
 
-# lint-rust covers the Rust runner.
+conformance-python conformance-python-async: stage python-ready
+
+# lint-rust covers the Rust runner, and lint-python the Python one.
 lint-conformance: stage wasm
 	! gofmt -l $(CONFORMANCE) | grep .
 	cd $(CONFORMANCE) && export $(GO_STAGED) && go vet ./... && staticcheck ./...

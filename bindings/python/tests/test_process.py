@@ -1,0 +1,170 @@
+"""Signals, the GIL, gevent, fork, exit and importing, each in a process of its own."""
+
+import signal
+
+import pytest
+
+from libredlock import Client
+from support import PATIENCE, Server, child, output, until
+
+PRELUDE = """
+        import os, sys, libredlock
+        client = libredlock.Client(url + "?timeout=1h")
+"""
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        'client.acquire("a", ttl=600, wait=None)',
+        '__import__("asyncio").run(libredlock.asyncio.Client(url).acquire("a", ttl=600, wait=None))',
+    ],
+)
+def test_ctrl_c_ends_a_wait_and_leaves_the_queue(client: Client, server: Server, wait: str) -> None:
+    source = f"""{PRELUDE}
+        import signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            {wait}
+        except KeyboardInterrupt:
+            print("interrupted")
+            input()
+    """
+    with client.lock("a", ttl=600), child(server, source) as process:
+        until(lambda: client.inspect("a").waiters)
+        process.send_signal(signal.SIGINT)
+        assert process.stdout.readline() == "interrupted\n"
+        until(lambda: not client.inspect("a").waiters)
+
+
+def test_a_handler_that_raises_just_after_the_grant_leaves_nothing_held(client: Client, server: Server) -> None:
+    # A log record is delivered between the grant and the return, where a signal's handler can run too.
+    source = f"""{PRELUDE}
+        import logging
+        def interrupt(record):
+            if record.redlock.kind == "acquired":
+                raise KeyboardInterrupt
+        logging.basicConfig(level=logging.DEBUG)
+        logging.getLogger("libredlock").addFilter(interrupt)
+        try:
+            client.acquire("a", ttl=600, renew=True)
+        except KeyboardInterrupt:
+            print("interrupted")
+            input()
+    """
+    with child(server, source) as process:
+        assert process.stdout.readline() == "interrupted\n"
+        until(lambda: not server.redis.exists("a"))
+
+
+def test_a_wait_lets_threads_run_and_a_renewal_needs_no_gil(server: Server) -> None:
+    source = f"""{PRELUDE}
+        import ctypes, threading
+        with client.lock("a", ttl=3, renew=True):
+            waiter = threading.Thread(target=lambda: print(client.acquire("a", ttl=600, wait=None).name))
+            waiter.start()
+            while not client.inspect("a").waiters:
+                pass
+            ctypes.PyDLL(None).sleep(4)
+        waiter.join()
+    """
+    assert output(server, source) == "a\n"
+
+
+@pytest.mark.parametrize("patch", ["", "import gevent.monkey; gevent.monkey.patch_all()"])
+def test_greenlets_wait_beside_each_other_also_after_a_fork(server: Server, patch: str) -> None:
+    source = f"""
+        {patch}{PRELUDE}
+        import gevent, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        def take(name):
+            with client.lock(name, ttl=600, wait=None, owner="me"):
+                print(name)
+        def await_waiters(name, count):
+            while client.inspect(name).waiters != count:
+                gevent.sleep(0.01)
+        def play(name):
+            with client.lock(name, ttl=600, owner="me"):
+                killed, served = gevent.spawn(take, name), gevent.spawn(take, name)
+                await_waiters(name, 2)
+                killed.kill()
+                await_waiters(name, 1)
+            served.get()
+        play("parent")
+        if not (pid := gevent.fork()):
+            play("child")
+            sys.exit()
+        assert os.waitpid(pid, 0)[1] == 0
+    """
+    assert output(server, source) == "parent\nchild\n"
+
+
+def test_a_forked_child_locks_and_logs_and_leaves_its_parents_locks_alone(server: Server) -> None:
+    source = f"""{PRELUDE}
+        import asyncio, logging, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        logging.basicConfig(stream=sys.stdout, format="%(message).12s")
+        logging.getLogger("libredlock").setLevel(logging.DEBUG)
+        locks = libredlock.asyncio.Client(url + "?timeout=1h")
+        asyncio.run(locks.inspect("a"))
+        lock = client.acquire("a", ttl=600, renew=True, owner="me")
+        if not (pid := os.fork()):
+            print(lock.held, asyncio.run(locks.inspect("a")).kind)
+            logging.disable()
+            print(client.acquire("a", ttl=600, owner="me"))
+            logging.disable(logging.NOTSET)
+            client.acquire("b", ttl=600)
+            sys.exit()
+        assert os.waitpid(pid, 0)[1] == 0
+        lock.check()
+        print(client.inspect("b").kind)
+    """
+    assert output(server, source) == "acquired 'a'\nFalse exclusive\nNone\nacquired 'b'\nfree\n"
+
+
+@pytest.mark.parametrize("ending", ["pass", "sys.exit(3)", "raise KeyboardInterrupt"])
+def test_an_exit_releases_all_but_the_detached(server: Server, ending: str) -> None:
+    source = f"""{PRELUDE}
+        import asyncio
+        client.acquire("held", ttl=600, renew=True)
+        asyncio.run(libredlock.asyncio.Client(url + "?timeout=1h").acquire("awaited", ttl=600))
+        client.acquire("detached", ttl=600).detach()
+        print("took them")
+        {ending}
+    """
+    with child(server, source) as process:
+        assert process.communicate(timeout=PATIENCE)[0] == "took them\n"
+    until(lambda: server.redis.keys() == [b"detached"])
+
+
+def test_the_end_of_a_multiprocessing_worker_releases_its_locks(server: Server) -> None:
+    source = f"""{PRELUDE}
+        import multiprocessing
+        worker = multiprocessing.get_context("fork").Process(target=lambda: print(client.acquire("a", ttl=600).name))
+        worker.start()
+        worker.join()
+    """
+    assert output(server, source) == "a\n"
+    until(lambda: not server.redis.exists("a"))
+
+
+def test_an_exit_does_not_hang_on_a_silent_redis(server: Server) -> None:
+    source = f"""{PRELUDE}
+        locks = [client.acquire(str(name), ttl=600, renew=True) for name in range(500)]
+        print("holding")
+        input()
+    """
+    with child(server, source) as process:
+        assert process.stdout.readline() == "holding\n"
+        server.process.send_signal(signal.SIGSTOP)
+        assert process.communicate("\n", timeout=PATIENCE) == ("", "")
+        assert process.returncode == 0
+
+
+def test_importing_loads_nothing_heavy(server: Server) -> None:
+    source = """
+        import sys, libredlock
+        print({"asyncio", "cffi", "dataclasses", "gevent", "logging", "pycparser", "redis"} & set(sys.modules))
+        print(all(getattr(libredlock, name) for name in libredlock.__all__))
+    """
+    assert output(server, source) == "set()\nTrue\n"
