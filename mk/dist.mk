@@ -5,6 +5,8 @@ ARCHITECTURES := x86_64 aarch64
 DEBIAN_x86_64 := amd64
 DEBIAN_aarch64 := arm64
 PLATFORMS := $(foreach libc,gnu musl,$(ARCHITECTURES:%=%-$(libc)))
+WHEEL_gnu := manylinux_$(subst .,_,$(OLDEST_GLIBC))
+WHEEL_musl := musllinux_1_2
 APPLE := aarch64-apple-darwin
 DIST_PACKAGES := binutils-aarch64-linux-gnu binutils-x86-64-linux-gnu zip
 DIST_TEST_PACKAGES := composer php-cli php-zip qemu-user unzip
@@ -32,7 +34,8 @@ dist-all:
 # This machine's command writes the completions for all, so it comes first.
 $(filter-out dist-$(MACHINE)-gnu,$(PLATFORMS:%=dist-%)): dist-$(MACHINE)-gnu
 $(PLATFORMS:%=dist-%): dist-%:
-	@$(MAKE) dist $(if $(filter %-gnu,$*),deb) TARGET=$(call rust_target,$*) \
+	@$(MAKE) dist wheel $(if $(filter %-gnu,$*),deb) TARGET=$(call rust_target,$*) \
+		WHEEL_PLATFORM=$(WHEEL_$(lastword $(subst -, ,$*)))_$(firstword $(subst -, ,$*)) \
 		COMPLETER=$(call out_of,$(MACHINE)-gnu)/redlock
 
 deb: all
@@ -51,11 +54,11 @@ npm-tarball: wasm
 test-packages:
 	@[ -f dist/SHA256SUMS ] || { echo "Run make dist-all first." >&2; exit 1; }
 	@scripts/setup.sh $(BASICS) $(DIST_PACKAGES) $(DIST_TEST_PACKAGES) zig node
-	@$(MAKE) $(ARCHITECTURES:%=build/roots/%)
+	@$(MAKE) $(ARCHITECTURES:%=build/roots/%) build/python/cffi/ready
 	@scripts/with-redis.sh tests/packages/run.sh $(OLDEST_GLIBC) $(ARCHITECTURES)
 
 build/roots/%:
-	tests/packages/make-root.sh $@ $(DEBIAN_$*) musl $(if $(filter $(MACHINE),$*),,php-cli)
+	tests/packages/make-root.sh $@ $(DEBIAN_$*) musl $(if $(filter $(MACHINE),$*),,php-cli python3-cffi-backend)
 
 # Nothing is linked, so ring's C and assembly are skipped, which would need Apple's SDK.
 lint-apple:

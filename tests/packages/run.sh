@@ -6,6 +6,7 @@ set -Eeuo pipefail
 oldest_glibc=$1
 shift
 checkout=$PWD dist=$PWD/dist roots=$PWD/build/roots version=$REDLOCK_VERSION
+python=$PWD/build/python/cffi/bin/python
 unset PKG_CONFIG_PATH REDLOCK_LIBRARY LD_LIBRARY_PATH
 cd "$SCRATCH"
 cp "$checkout/examples/c/lock.c" "$checkout"/tests/packages/lock.* .
@@ -61,6 +62,10 @@ for architecture; do
         ok "the tarball for $architecture-$libc locks: linked, static, and by the command"
 
         cmp "$prefix/lib/libredlock.so.1" "php/vendor/libredlock/redlock/bindings/php/lib/$architecture-$libc/libredlock.so.1"
+        [ $libc = musl ] && platform=musllinux_1_2 || platform=manylinux_${oldest_glibc/./_}
+        "$python" -m pip install --quiet --disable-pip-version-check --no-index --no-deps --find-links "$dist" \
+            --platform "${platform}_$architecture" --target "wheel-$architecture-$libc" libredlock
+        cmp "$prefix/lib/libredlock.so.1" "wheel-$architecture-$libc/libredlock/libredlock.so.1"
         rm -r "$prefix"
     done
 
@@ -72,6 +77,11 @@ for architecture; do
         locks run "$root"/usr/bin/php[0-9]* -n -d extension="$(echo "$root"/usr/lib/php/*/ffi.so)" lock.php "$architecture-gnu"
     fi
     ok "the Composer package locks on $architecture-gnu, with the library that it carries"
+
+    # Nor has it a Python for musl.
+    [ "$architecture" = "$(uname -m)" ] && interpreter=$python || interpreter=$roots/$architecture/usr/bin/python3
+    PYTHONPATH=$PWD/wheel-$architecture-gnu locks run "$interpreter" lock.py
+    ok "the wheel locks on $architecture-gnu, with the library that it carries"
 
     debian=${architecture/x86_64/amd64}
     package=$dist/libredlock_${version}_${debian/aarch64/arm64}.deb
