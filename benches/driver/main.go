@@ -39,6 +39,7 @@ var parts = map[string][]scenario{
 		{"fpm", "Yii under php-fpm", fpm},
 		{"rust", "Async Rust", asyncRust},
 		{"js", "JavaScript", javaScript},
+		{"python", "Python", python},
 		{"trips", "Round trips and first use", trips},
 		{"fences", "The table of fences", fenceTable},
 	},
@@ -49,6 +50,7 @@ var parts = map[string][]scenario{
 		{"handover", "Handing a lock over", handOver},
 		{"turn-cost", "What a turn costs Redis", turnCost},
 		{"redisson", "Beside Redisson", besideRedisson},
+		{"python-wait", "Python: 16 processes on one name, 2 ms hold, 5 ms pause", pythonContention},
 		{"mixed", "A mixed fleet", mixedFleet},
 	},
 	"faults": {
