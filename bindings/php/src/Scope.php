@@ -13,6 +13,7 @@ use WeakReference;
 /**
  * The locks that one job takes, through any client or adapter. Its end does for them what the
  * end of a request does. Earlier locks are not its own, nor are those of other coroutines.
+ * A Fiber that no event loop runs counts as the main program, unless it has a scope of its own.
  */
 final class Scope
 {

@@ -51,4 +51,57 @@ final class AdapterCoroutinesTest extends TestCase
         $output = $this->php([...Runtimes::flags($runtime), '-r', self::program($code)])->output();
         self::assertSame([str_repeat('()', 12), 0], [$output, iterator_count($this->client->list())]);
     }
+
+    /** @dataProvider \Redlock\Tests\CoroutinesTest::runtimes */
+    public function testACoroutineNeitherHasNorReleasesTheYiiLockOfAnother(string $runtime): void
+    {
+        self::assertSame('[false,false,false,true]', $this->withMutex($runtime, 'run(function () use ($mutex) {
+            $seen = new ArrayObject();
+            $mutex->acquire("a");
+            $mutex->getLock("a")->extend(0.3);
+            start(function () use ($mutex, $seen) {
+                $mutex->acquire("a", 60);
+                $seen["next"] = true;
+                until(fn () => isset($seen["late"]));
+                echo json_encode([...$seen["late"], $mutex->release("a")]);
+            });
+            until(fn () => isset($seen["next"]));
+            $seen["late"] = [$mutex->release("a"), $mutex->isAcquired("a"), $mutex->release("a")];
+        });'));
+    }
+
+    /** @dataProvider \Redlock\Tests\CoroutinesTest::runtimes */
+    public function testAYiiLockOfTheMainProgramOrOfACoroutineThatHasEndedIsAnybodys(string $runtime): void
+    {
+        self::assertSame('[true,true]', $this->withMutex($runtime, '$mutex->acquire("main");
+            run(fn () => $mutex->acquire("ended"));
+            run(fn () => print json_encode([$mutex->release("main"), $mutex->release("ended")]));'));
+    }
+
+    public function testYiisMutexKeepsTheLocksThatSwoolesFirstCoroutinesTakeTogether(): void
+    {
+        self::assertSame(str_repeat('1', 8), $this->withMutex('Swoole', '
+            spl_autoload_register(fn () => Swoole\Coroutine::getCid() > 0 && Swoole\Coroutine::sleep(0.05), true, true);
+            run(fn () => array_map(fn ($name) => start(fn () => $mutex->acquire($name)), range(1, 8)));
+            array_map(fn ($name) => print (int) $mutex->release($name), range(1, 8));'));
+    }
+
+    public function testALaravelLockThatCoroutinesShareGivesTheOwnerOfItsPresentHold(): void
+    {
+        $code = Runtimes::code('Fibers') . self::LARAVEL . 'run(function () use ($cache, $url) {
+            ($lock = $cache->lock("a", 600))->get();
+            start(fn () => $lock->block(60) && print (int) $cache->restoreLock("a", $lock->owner())->release());
+            until(fn () => (new Redlock\Client($url))->list()->current()->waiters === 1);
+            $cache->restoreLock("a", $lock->owner())->release();
+        });';
+        self::assertSame('1', $this->php(['-r', self::program($code)])->output());
+    }
+
+    /** What the code prints, given Yii 2's $mutex. */
+    private function withMutex(string $runtime, string $code): string
+    {
+        Apps::need('YII2_PATH', 'YII2_REDIS_PATH');
+        $code = Runtimes::code($runtime) . self::YII2 . '$mutex = new Redlock\Yii2\Mutex(["expire" => 600]);' . $code;
+        return $this->php([...Runtimes::flags($runtime), '-r', self::program($code)])->output();
+    }
 }

@@ -171,6 +171,63 @@ final class CoroutinesTest extends TestCase
         self::assertSame([0, 0], [$this->redis->exists('a'), $this->client->inspect('a')->waiters]);
     }
 
+    /**
+     * @testWith [false]
+     *           [true]
+     */
+    public function testAFiberThatNoLoopRunsSharesTheMainProgramsOwners(bool $revoltIsLoaded): void
+    {
+        $loading = $revoltIsLoaded ? Runtimes::code('Revolt') . 'run(fn () => null);' : '';
+        self::assertSame('[true,true,true,false]', $this->spawn($loading . '
+            $take = fn (string $owner) => $client->acquire("a", 600, owner: $owner) !== null;
+            $inFiber = fn (string $owner) => (new Fiber(fn () => Fiber::suspend($take($owner))))->start();
+            echo json_encode([$inFiber("me"), $take("me"), $inFiber("me"), $inFiber("other")]);')->output());
+    }
+
+    /** Swoole lets other coroutines run while it loads a class. */
+    public function testSwoolesFirstCoroutinesShareOneClientAndOneDescriptor(): void
+    {
+        $code = Runtimes::code('Swoole') . '
+            Redlock\Client::observe(fn ($event) => $GLOBALS["heard"][] = $event->name);
+            $descriptors = count(scandir("/proc/self/fd"));
+            run(fn () => array_map(fn ($n) => start(function () use ($url, $n) {
+                (new Redlock\Client($url))->mixed(true)->acquire("lock:$n", 600);
+            }), range(1, 40)));
+            echo count($heard), count(scandir("/proc/self/fd")) > $descriptors + 30 ? ", too many descriptors" : "";';
+        self::assertSame('40', $this->php([...Runtimes::flags('Swoole'), '-r', self::program($code)])->output());
+    }
+
+    public function testASwooleCoroutineFindsAnExceptionThatAnotherIsLoading(): void
+    {
+        self::assertSame(str_repeat('!', 20), $this->under('Swoole', '
+            $client->acquire("a", 600);
+            spl_autoload_register(fn () => Swoole\Coroutine::sleep(0.01), prepend: true);
+            foreach (range(1, 20) as $_) {
+                start(function () use ($client) {
+                    try { $client->synchronized("a", nap(...), 600); } catch (Redlock\BusyException) { echo "!"; }
+                });
+                nap();
+            }'));
+    }
+
+    public function testASwooleCoroutineIsNotResumedWhileItLoadsTheExceptionOfItsCancellation(): void
+    {
+        self::assertSame('cancelled', $this->under('Swoole', '
+            $lock = $client->acquire("a", 600);
+            $cancel = start(function () use ($client) {
+                try { $client->acquire("a", 600, wait: INF); } catch (Redlock\CancelledException) { echo "cancelled"; }
+            });
+            until(fn () => $client->inspect("a")->waiters === 1);
+            spl_autoload_register(function ($class) {
+                $class === Redlock\CancelledException::class && until(fn () => isset($GLOBALS["released"]));
+            }, prepend: true);
+            $cancel();
+            $lock->release();
+            until(fn () => $client->inspect("a")->waiters === 0);
+            array_map(nap(...), range(1, 20));
+            $GLOBALS["released"] = true;'));
+    }
+
     public function testAFiberThatIsDestroyedCanStillRelease(): void
     {
         self::assertSame('free', $this->under('Fibers', '
@@ -200,7 +257,7 @@ final class CoroutinesTest extends TestCase
     {
         $output = $this->php(['-r', self::program(<<<'PHP'
             array_map(class_exists(...), [Redlock\Client::class, Redlock\Internal\Request::class,
-                Redlock\Internal\ClientHandle::class, Redlock\Internal\Library::class]);
+                Redlock\Internal\ClientHandle::class, Redlock\Internal\Library::class, Redlock\Internal\Loops::class]);
             class SlowFile {
                 static $text;
                 public $context, $sent = 0;

@@ -52,6 +52,8 @@ final class LaravelConnectionTest extends LaravelTestCase
         Cache::lock('a', 60)->get(fn () => null);
         self::assertEmpty($this->app['redis']->connections());
         $client = $this->app['redis']->connection()->client();
+        $client->setOption(\Redis::OPT_PREFIX, 'first:');
+        Cache::lock('a', 60)->get(fn () => null);
         $this->redis->rawCommand('CONFIG', 'RESETSTAT');
         foreach (range(1, 20) as $tenant) {
             $client->setOption(\Redis::OPT_PREFIX, "$tenant:");

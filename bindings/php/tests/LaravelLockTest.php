@@ -7,7 +7,7 @@ namespace Redlock\Tests;
 use Illuminate\Contracts\Cache\LockTimeoutException;
 use Illuminate\Support\Facades\Cache;
 use Redlock\{Client, FenceTable, InvalidException, LostException};
-use Redlock\Tests\Support\{LaravelTestCase, Manual};
+use Redlock\Tests\Support\{Apps, LaravelTestCase, Manual};
 
 final class LaravelLockTest extends LaravelTestCase
 {
@@ -106,6 +106,37 @@ final class LaravelLockTest extends LaravelTestCase
         self::assertSame([true, true], [$first->get(), $second->release()]);
         self::assertSame([true, true], [$second->get(), $first->release()]);
         self::assertSame(0, $this->redis->dbSize());
+    }
+
+    /**
+     * @testWith ["stock"]
+     *           ["redis"]
+     */
+    public function testAnOwnerLastsThroughAcquiresAndCopies(string $store): void
+    {
+        $cache = Cache::store($store);
+        $copy = clone ($lock = $cache->lock('a', 60));
+        self::assertSame([true, true, $lock->owner()], [$lock->get(), $copy->release(), $copy->owner()]);
+
+        ($lock = $cache->lock('a', 60))->get();
+        $restored = $cache->restoreLock('a', json_decode(json_encode($owner = $lock->owner())));
+        self::assertSame([false, true, true], [$lock->get(), $lock->release(), $lock->get()]);
+        self::assertSame([$owner, true], [$lock->owner(), $restored->release()]);
+    }
+
+    /**
+     * @testWith ["phpredis"]
+     *           ["predis"]
+     */
+    public function testAnEventsNameLacksTheConnectionsConfiguredPrefix(string $client): void
+    {
+        Apps::load('Predis');
+        $this->boot(['database.redis.client' => $client]);
+        $names = new \ArrayObject();
+        Client::observe(fn ($event) => $names[] = "shop:$event->name");
+        Cache::lock('a', 60)->get();
+        Client::observe(null);
+        self::assertSame([[self::key('a')], [self::key('a')]], [[...$names], $this->redis->keys('*')]);
     }
 
     public function testTheManualsLockIsRenewedFencedAndLabelled(): void

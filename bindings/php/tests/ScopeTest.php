@@ -75,6 +75,12 @@ final class ScopeTest extends TestCase
         self::assertSame([], $this->keys());
     }
 
+    public function testItCoversAFiberThatNoLoopRunsAndThatHasNoScopeOfItsOwn(): void
+    {
+        Scope::run(fn () => (new Fiber(fn () => $this->client->acquire('a', 60.0, renew: true)))->start());
+        self::assertSame([], $this->keys());
+    }
+
     /** @return list<string> */
     private function keys(): array
     {

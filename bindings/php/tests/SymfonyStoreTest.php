@@ -164,6 +164,30 @@ final class SymfonyStoreTest extends TestCase
         self::assertTrue((new LockFactory($store->renewing()))->createLock('command')->acquire());
     }
 
+    public function testTheTtlBeginsAfterASlowLogger(): void
+    {
+        $lock = $this->ours->createLock('a', 600);
+        $lock->setLogger(new class extends \Psr\Log\AbstractLogger {
+            public function log($level, $message, array $context = []): void
+            {
+                usleep(str_contains($message, 'acquired') ? 300_000 : 0);
+            }
+        });
+        $began = hrtime(true);
+        $lock->acquire();
+        self::assertGreaterThan(600_200, $this->redis->pttl('a') + (hrtime(true) - $began) / 1e6);
+    }
+
+    public function testTheStoreOfCommandsKeepsATtlThatTheyChose(): void
+    {
+        $factory = new LockFactory((new LockStore($this->client))->renewing());
+        ($refreshed = $factory->createLock('refreshed'))->acquire();
+        $refreshed->refresh(3600);
+        $factory->createLock('left', 3600, false)->acquire();
+        $this->assertTtl(3_600_000, 'refreshed');
+        $this->assertTtl(3_600_000, 'left');
+    }
+
     public function testACycleIsTwoRequests(): void
     {
         $cycle = function (): void {
@@ -171,10 +195,12 @@ final class SymfonyStoreTest extends TestCase
             self::assertTrue($lock->acquire());
             $lock->release();
         };
-        $cycle();
-        $this->redis->rawCommand('CONFIG', 'RESETSTAT');
-        $cycle();
-        self::assertSame([1, 1, 0], array_map($this->timesRun(...), ['set', 'evalsha', 'eval']));
+        // The first loads the scripts, and one that a busy machine delays also extends its lock.
+        self::eventually(function () use ($cycle): bool {
+            $this->redis->rawCommand('CONFIG', 'RESETSTAT');
+            $cycle();
+            return array_map($this->timesRun(...), ['set', 'evalsha', 'eval']) === [1, 1, 0];
+        });
     }
 
     public function testAKeyMayAskForRenewalOfItsOwnAndTellsOfItsLoss(): void

@@ -185,29 +185,11 @@ final class Yii2MutexTest extends Yii2TestCase
         self::assertSame('[false,false,false][true,true]', $output);
     }
 
-    public function testACoroutineNeitherHasNorReleasesTheLockOfAnother(): void
-    {
-        $mutex = new Mutex(['expire' => 0.3]);
-        $turn = fn () => [$mutex->acquire('order:42'), \Fiber::suspend(), $mutex->release('order:42')];
-        $enter = fn () => new \Fiber($turn);
-        ($late = $enter())->start();
-        $this->awaitExpiry(self::KEY);
-        $mutex->expire = 60;
-        ($next = $enter())->start();
-        $late->resume();
-        self::assertSame([true, null, false], $late->getReturn());
-        self::assertSame([false, false], [$mutex->isAcquired('order:42'), $mutex->release('order:42')]);
-        $next->resume();
-        self::assertSame([true, null, true], $next->getReturn());
-    }
-
-    public function testALockOfTheMainProgramOrOfACoroutineThatHasEndedIsAnybodys(): void
+    public function testFibersThatNoLoopRunsShareItsLocks(): void
     {
         $mutex = new Mutex();
-        $mutex->acquire('main');
-        (new \Fiber(fn () => $mutex->acquire('ended')))->start();
-        ($other = new \Fiber(fn () => [$mutex->release('main'), $mutex->release('ended')]))->start();
-        self::assertSame([[true, true], 0], [$other->getReturn(), $this->redis->dbSize()]);
+        ($fiber = new \Fiber(fn () => \Fiber::suspend($mutex->acquire('a'))))->start();
+        self::assertSame([true, true, 0], [$mutex->isAcquired('a'), $mutex->release('a'), $this->redis->dbSize()]);
     }
 
     public function testASubclassWrittenForTheOldMutexWorks(): void

@@ -66,6 +66,16 @@ final class Coroutine
     }
 
     /**
+     * Whose request the caller works on. Swoole's coroutines and an event loop's Fibers may each serve
+     * another. A Fiber that no loop runs is a part of the main program, as a generator is.
+     */
+    public static function serving(): self
+    {
+        $isPart = Fiber::getCurrent() !== null && !Loops::runsCaller();
+        return $isPart ? self::$main ??= new self() : self::current();
+    }
+
+    /**
      * What the library knows this coroutine's $owner as. Its client outlasts the request,
      * and would let any coroutine or later request re-enter under the same word.
      */
@@ -79,10 +89,10 @@ final class Coroutine
         return $this->salt . hash('sha256', $owner, true);
     }
 
-    /** Puts a new lock in each of its open scopes. */
-    public function addToScopes(LockHandle $lock): void
+    /** Puts a new lock in the caller's open scopes, or if it has none, in those of the program that it is a part of. */
+    public static function addToScopes(LockHandle $lock): void
     {
-        foreach ($this->scopes as $locks) {
+        foreach (self::current()->scopes ?: self::serving()->scopes as $locks) {
             $locks->get()?->offsetSet($lock, true);
         }
     }

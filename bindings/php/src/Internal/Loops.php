@@ -7,6 +7,9 @@ namespace Redlock\Internal;
 use Fiber;
 use FiberError;
 use Redlock\EventLoop;
+use Redlock\KeyedLockInterface;
+use Redlock\LockInterface;
+use Redlock\RedlockException;
 use Revolt\EventLoop as Revolt;
 use Swoole\Coroutine as Swoole;
 
@@ -19,6 +22,10 @@ use function class_exists;
  */
 final class Loops
 {
+    private const PARENTS = [
+        Handle::class, EventLoop::class, LockInterface::class, KeyedLockInterface::class, RedlockException::class,
+    ];
+
     private static ?Dispatcher $chosen = null;
     /** False without that extension. Revolt, by contrast, may be loaded at any time. */
     private static Dispatcher|false|null $swoole = null;
@@ -33,7 +40,7 @@ final class Loops
     /** Null if the caller must block. */
     public static function current(): ?Dispatcher
     {
-        $swoole = self::$swoole ??= class_exists(Swoole::class, false) ? new Dispatcher(new SwooleLoop()) : false;
+        $swoole = self::$swoole ?? self::findSwoole();
         // Its coroutines are no Fibers, so PHP's rules for those do not apply.
         if ($swoole !== false && $swoole->loop->canSuspend()) {
             return $swoole;
@@ -43,6 +50,32 @@ final class Loops
             $other = self::$revolt ??= new Dispatcher(new RevoltLoop());
         }
         return $other !== null && $other->loop->canSuspend() && self::fibersMaySwitch() ? $other : null;
+    }
+
+    /**
+     * Swoole lets other coroutines run while PHP loads a class's parent, and
+     * PHP tells those that the class does not exist. So parents are loaded first.
+     */
+    public static function loadParents(): void
+    {
+        if (class_exists(Swoole::class, false)) {
+            array_map('class_exists', self::PARENTS);
+        }
+    }
+
+    /** Whether the caller, which is in a Fiber, is one of an event loop's coroutines. */
+    public static function runsCaller(): bool
+    {
+        return (class_exists(Swoole::class, false) && Swoole::getCid() > 0)
+            || (class_exists(Revolt::class, false) && Revolt::getDriver()->isRunning())
+            || self::$chosen?->loop->canSuspend() === true;
+    }
+
+    /** Loading a class lets other coroutines run, and they must all get the same one. */
+    private static function findSwoole(): Dispatcher|false
+    {
+        $found = class_exists(Swoole::class, false) ? new Dispatcher(new SwooleLoop()) : false;
+        return self::$swoole ??= $found;
     }
 
     /**

@@ -58,7 +58,7 @@ final class Options
             $handle->ask('redlock_options_token', [$this->token, strlen($this->token)]);
         }
         if ($this->owner !== null) {
-            $owner = Coroutine::current()->owner($this->owner);
+            $owner = Coroutine::serving()->owner($this->owner);
             $handle->ask('redlock_options_owner', [$owner, strlen($owner)]);
         }
         if ($this->label !== null) {

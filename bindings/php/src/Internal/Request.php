@@ -54,9 +54,15 @@ final class Request
         if (self::$streams === []) {
             self::watch();
         }
+        Loops::loadParents();
         $client = new ClientHandle($user);
         try {
             $client->call('redlock_client_per_thread', [$client->cell], first: $url);
+            // Loading a class or the library may have let another coroutine get here first.
+            if (isset(self::$clients[$url[0]])) {
+                $client->free();
+                return self::client($url, $user);
+            }
             self::$observer?->watch($client);
         } catch (\Throwable $failure) {
             self::$observer?->forget($client);
@@ -90,7 +96,7 @@ final class Request
         }
         $lock = new LockHandle();
         if (Coroutine::$anyScope) {
-            Coroutine::current()->addToScopes($lock);
+            Coroutine::addToScopes($lock);
         }
         return $lock;
     }

@@ -21,9 +21,11 @@ final class SwooleLoop implements EventLoop
 
     public function suspend(Closure $prepare): void
     {
-        $id = Swoole::getCid();
-        $prepare(static fn (): bool => Swoole::resume($id));
+        $waiting = new \ArrayObject([Swoole::getCid()]);
+        $prepare(static fn (): bool => isset($waiting[0]) && Swoole::resume($waiting[0]));
         if (!Swoole::yield()) {
+            // The call may end while the exception's class loads, which is not a wait to resume.
+            unset($waiting[0]);
             throw new CancelledException('the coroutine was cancelled while it waited for a lock or for Redis');
         }
     }

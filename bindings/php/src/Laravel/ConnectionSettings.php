@@ -45,7 +45,9 @@ final class ConnectionSettings
         if (isset($config[$name])) {
             $server = self::parse($config[$name]);
             $options = (array) ($server['options'] ?? []) + $options;
-            return $client === 'predis' ? new self($options, null) : self::ofServer($server, $options);
+            return $client === 'predis'
+                ? new self(array_intersect_key($server, ['prefix' => true]) + $options, null)
+                : self::ofServer($server, $options);
         }
         $clusters = (array) ($config['clusters'] ?? []);
         $nodes = (array) ($clusters[$name] ?? []);

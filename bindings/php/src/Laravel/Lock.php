@@ -27,12 +27,7 @@ final class Lock extends \Illuminate\Cache\Lock
     /** What stands for a ttl of 0 in a hold that is not renewed. */
     private const LONGEST_TTL = 366 * 86400.0;
 
-    /**
-     * Null until it is given or asked for. Until then the library draws each hold's
-     * token, which lets it take the lock with a plain SET and hand it to a waiter.
-     */
-    private ?string $identity;
-    private bool $borrowsToken = false;
+    private readonly Owner $identity;
 
     private bool $wantsRenewal = false;
     private bool $wantsFence = false;
@@ -56,7 +51,13 @@ final class Lock extends \Illuminate\Cache\Lock
     ) {
         // The parent's constructor would draw an owner.
         $this->name = $name;
-        $this->identity = $owner;
+        $this->identity = new Owner($owner);
+    }
+
+    /** Either copy may release what the other takes. */
+    public function __clone()
+    {
+        $this->identity->identify($this->held);
     }
 
     /** Renews the lock in the background, until it is released or its job or request ends. */
@@ -90,7 +91,7 @@ final class Lock extends \Illuminate\Cache\Lock
     {
         $held = $this->held;
         if ($held === null) {
-            $held = $this->adopt($this->identity);
+            $held = $this->adopt($this->identity->name);
             [$this->held, $this->renewer] = [$held, null];
         }
         $held->assertHeld();
@@ -153,8 +154,9 @@ final class Lock extends \Illuminate\Cache\Lock
             }
             $released = $this->with(static fn (Held $lock) => $lock->release());
         } catch (UnavailableException $outage) {
-            // The library goes on trying, which must not free a later hold that has this one's token.
-            $this->identity = $this->borrowsToken && $own !== null ? null : $this->identity;
+            if ($own !== null) {
+                $this->identity->returnToken();
+            }
             throw $outage;
         }
         // Another coroutine may have acquired through this object meanwhile.
@@ -192,7 +194,7 @@ final class Lock extends \Illuminate\Cache\Lock
             }
             $this->scoped = false;
         }
-        return $this->identify();
+        return $this->identity->identify($this->held);
     }
 
     public function isOwnedBy(#[\SensitiveParameter] mixed $owner): bool
@@ -202,7 +204,8 @@ final class Lock extends \Illuminate\Cache\Lock
         }
         $owner = (string) $owner;
         try {
-            return $owner === $this->identity ? $this->isOwnedByCurrentProcess() : $this->adopt($owner)->isHeld();
+            $isOwn = $owner === $this->identity->name;
+            return $isOwn ? $this->isOwnedByCurrentProcess() : $this->adopt($owner)->isHeld();
         } catch (LostException) {
             return false;
         }
@@ -229,24 +232,15 @@ final class Lock extends \Illuminate\Cache\Lock
     /** The library tells nobody another holder's token. */
     protected function getCurrentOwner(): string
     {
-        return $this->isOwnedByCurrentProcess() ? $this->identify() : '';
-    }
-
-    private function identify(): string
-    {
-        if ($this->identity === null) {
-            $random = random_bytes(16);
-            $this->borrowsToken = $this->held !== null;
-            $this->identity = $this->held?->token() ?? bin2hex($random);
-        }
-        return $this->identity;
+        return $this->isOwnedByCurrentProcess() ? $this->identity->identify($this->held) : '';
     }
 
     private function take(float $wait, bool $scoped): ?Held
     {
         $place = $this->connection->place();
         [$client, $name] = [$place->client, $place->prefix . $this->name];
-        $token = $this->identity === null && $place->packer === null ? null : $place->token($this->identify());
+        $isDrawn = $this->identity->name === null && $place->packer === null;
+        $token = $isDrawn ? null : $place->token($this->identity->identify($this->held));
         $renews = $this->wantsRenewal || ($scoped && $this->ttl <= 0 && $this->options->renews);
         $renewer = $renews ? $client : null;
         [$fence, $label] = [$this->wantsFence, $this->label];
@@ -256,6 +250,9 @@ final class Lock extends \Illuminate\Cache\Lock
             : $client->acquire($name, $ttl, $wait);
         $lock = $this->lasting($this->ttl, $renewer, $acquire);
         if ($lock !== null) {
+            if ($isDrawn) {
+                $this->identity->follow($lock);
+            }
             if (!$scoped) {
                 $renews ? $lock->detachAtEnd() : $lock->detach();
             }
@@ -305,7 +302,7 @@ final class Lock extends \Illuminate\Cache\Lock
         } catch (LostException) {
             // The owner may have taken it again elsewhere.
         }
-        $owner = $this->identity ?? $own?->token();
+        $owner = $this->identity->name ?? $own?->token();
         try {
             $action($this->adopt($owner));
             return true;

@@ -29,6 +29,9 @@ use ReflectionProperty;
  */
 final class LockConnection
 {
+    /** The longest prefix that goes in a URL, whose length has a limit. */
+    private const LONGEST_IN_URL = 1024;
+
     /** @var array<string, ReflectionProperty> */
     private static array $managers = [];
 
@@ -163,7 +166,13 @@ final class LockConnection
         string $prefix,
         ?PhpRedisConnection $packer = null,
     ): Place {
-        $url = fn (): string => Url::mixed(ConnectionUrl::of($live + $settings->values), $this->options->mixed);
-        return new Place($this->live->client([$settings, $live], $url), $prefix, $packer);
+        // The configured prefix is the client's, and so not in events' names. Tenants share a client that has none.
+        $isClients = $prefix === ($settings->values['prefix'] ?? null) && strlen($prefix) <= self::LONGEST_IN_URL;
+        [$inUrl, $inName] = $isClients ? [$prefix, ''] : ['', $prefix];
+        $url = function () use ($settings, $live, $inUrl): string {
+            $url = Url::mixed(ConnectionUrl::of($live + $settings->values), $this->options->mixed);
+            return $inUrl === '' ? $url : Url::prefixed($url, $inUrl);
+        };
+        return new Place($this->live->client([$settings, $live, $inUrl], $url), $inName, $packer);
     }
 }

@@ -15,7 +15,7 @@ use Redlock\Client;
 final class Place
 {
     /**
-     * @param string $prefix Goes before each name. It is not in the client's URL, so that tenants share a connection.
+     * @param string $prefix A tenant's. It goes before each name and not in the URL, so tenants share a connection.
      * @param ?PhpRedisConnection $packer A connection that serializes or compresses values.
      */
     public function __construct(

@@ -14,9 +14,12 @@ use Redlock\Lock;
  */
 final class Holding
 {
+    /** The most by which a lock is shorter for not being extended at once. */
+    private const MOMENT_NS = 20_000_000;
+
     public readonly string $token;
-    /** The ttl that it was just given, which Symfony is about to ask for again. */
-    public ?float $justGiven = null;
+    private ?float $givenTtl = null;
+    private int|float $givenAt = 0;
     private readonly int|false $pid;
 
     public function __construct(public readonly Lock $lock)
@@ -24,6 +27,19 @@ final class Holding
         $lock->detachAtEnd();
         $this->token = $lock->token();
         $this->pid = getmypid();
+    }
+
+    /** @param ?float $ttl What an acquire has given it, if Symfony is about to ask for that again. */
+    public function given(?float $ttl): void
+    {
+        [$this->givenTtl, $this->givenAt] = [$ttl, hrtime(true)];
+    }
+
+    /** True at most once for each acquire. */
+    public function wasJustGiven(float $ttl): bool
+    {
+        [$given, $this->givenTtl] = [$this->givenTtl, null];
+        return $given === $ttl && hrtime(true) - $this->givenAt < self::MOMENT_NS;
     }
 
     /** A forked child has a copy of each key, and runs the destructor of each of Symfony's locks. */

@@ -25,12 +25,14 @@ final class LockStore implements BlockingStoreInterface, BlockingSharedLockStore
     private const SHORTEST_TTL = 0.01;
     /** An acquire with less might end after its lock has, so a shorter ttl is set afterwards. */
     private const SHORTEST_FIRST_TTL = 1.0;
+    /** What LockFactory gives a lock whose user chose no ttl. */
+    private const DEFAULT_TTL = 300.0;
     private const FENCE = 'redlock.fence';
     private const LABEL = 'redlock.label';
 
     private readonly Holdings $holdings;
-    /** Caps the ttl of renewed locks whose users cannot choose one. */
-    private float $longestTtl = INF;
+    /** Stands for the default in renewed locks whose users cannot choose a ttl. */
+    private float $defaultTtl = self::DEFAULT_TTL;
 
     /**
      * @param float $initialTtl The ttl of a lock that has none of its own.
@@ -102,14 +104,11 @@ final class LockStore implements BlockingStoreInterface, BlockingSharedLockStore
 
     public function putOffExpiration(Key $key, float $ttl): void
     {
-        $ttl = min($ttl, $this->longestTtl);
+        $ttl = $ttl === self::DEFAULT_TTL ? $this->defaultTtl : $ttl;
         $own = $this->holdings->own($key);
-        if ($own !== null && $own->justGiven !== null) {
-            [$given, $own->justGiven] = [$own->justGiven, null];
-            if ($given === $ttl && ($left = $own->lock->remaining()) > 0.9 * $ttl) {
-                $this->limitLifetime($key, $left);
-                return;
-            }
+        if ($own !== null && $own->wasJustGiven($ttl) && ($left = $own->lock->remaining()) > 0.9 * $ttl) {
+            $this->limitLifetime($key, $left);
+            return;
         }
         $this->limitLifetime($key, $ttl);
         $held = $this->with($key, fn (Lock $lock) => $this->extend($key, $lock, $ttl));
@@ -137,7 +136,7 @@ final class LockStore implements BlockingStoreInterface, BlockingSharedLockStore
     public function renewing(): self
     {
         $store = new self($this->holdings->client, $this->initialTtl, renew: true);
-        $store->longestTtl = RenewedTtl::of($this->holdings->client, $this->initialTtl);
+        $store->defaultTtl = RenewedTtl::of($this->holdings->client, self::DEFAULT_TTL);
         return $store;
     }
 
@@ -151,7 +150,7 @@ final class LockStore implements BlockingStoreInterface, BlockingSharedLockStore
     {
         $own = Caller::ttl($key);
         $ttl = $own === null ? $this->initialTtl : max($own, self::SHORTEST_FIRST_TTL);
-        $ttl = min($ttl, $this->longestTtl);
+        $ttl = $ttl === self::DEFAULT_TTL ? $this->defaultTtl : $ttl;
         $change = function (Lock $lock) use ($key, $shared, $wait, $ttl): void {
             if ($shared) {
                 $lock->downgrade();
@@ -165,7 +164,8 @@ final class LockStore implements BlockingStoreInterface, BlockingSharedLockStore
         } catch (UnavailableException | InvalidException $failure) {
             throw self::translated($failure);
         }
-        $holding->justGiven = $own === null ? null : $ttl;
+        $repeated = $own === null ? null : $ttl;
+        $holding->given($repeated);
         $this->limitLifetime($key, $holding->lock->remaining());
         $this->refuseExpired($key);
     }

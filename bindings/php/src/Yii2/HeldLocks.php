@@ -22,7 +22,7 @@ final class HeldLocks
 
     public function add(mixed $name, Lock $lock): void
     {
-        [$key, $taker] = [serialize($name), Coroutine::current()];
+        [$key, $taker] = [serialize($name), Coroutine::serving()];
         $sweeps = count($this->locks) > $this->nextSweep;
         foreach ($sweeps ? array_keys($this->locks) : [$key] as $other) {
             $this->dropLost($other, $taker);
@@ -35,7 +35,7 @@ final class HeldLocks
     public function find(mixed $name): ?Lock
     {
         $takings = $this->locks[serialize($name)] ?? [];
-        $found = $takings[Coroutine::current()->id][0] ?? null;
+        $found = $takings[Coroutine::serving()->id][0] ?? null;
         foreach ($takings as [$lock, $taker]) {
             $found ??= $taker?->get() === null ? $lock : null;
         }

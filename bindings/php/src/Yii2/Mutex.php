@@ -116,7 +116,9 @@ class Mutex extends \yii\mutex\Mutex
         if (!$this->autoRelease) {
             $lock->detachAtEnd();
         }
-        ($this->locks ??= new HeldLocks())->add($name, $lock);
+        // Loading the class may let another coroutine make the list first.
+        $locks = $this->locks ?? new HeldLocks();
+        ($this->locks ??= $locks)->add($name, $lock);
         return true;
     }
 
