@@ -19,7 +19,7 @@ func eachHold(t *testing.T, test func(t *testing.T, s sample, token string, hold
 	}
 	bothWays(t, func(t *testing.T, first, second release) {
 		url, samples := oneServer(t), samples
-		if first == newer {
+		if first != v100 {
 			samples = slices.Concat(samples, []sample{
 				{"label=job", "exclusive 0"}, {"token=1 label=job", "exclusive 0"}, {"shared label=job", "shared 0"},
 				{"limit=2 flexible", "shared 2"},

@@ -87,7 +87,7 @@ func TestWithoutMixedRedsyncRunsOutOfTries(t *testing.T) {
 func TestWithMixedTheNewHostsKeepTheirOrderAmongPollers(t *testing.T) {
 	t.Parallel()
 	url, l := oneServer(t), newLedger()
-	waiters := append(hosts(t, url+"&mixed=true", "nnnnnnnnnnnn"), newer.callers(t, url+"&mixed=true", 8)...)
+	waiters := append(hosts(t, url+"&mixed=true", "nnnnnnnnnnnn"), today.callers(t, url+"&mixed=true", 8)...)
 	poll(t, url, l)
 	poll(t, url, l)
 	lineUp(t, l, waiters[0], waiters[1:], 0)
@@ -99,7 +99,7 @@ func TestHostsWithAndWithoutMixedShareOneQueue(t *testing.T) {
 	url := oneServer(t)
 	var waiters []*caller
 	for range 6 {
-		waiters = append(append(waiters, hosts(t, url+"&mixed=true", "nn")...), hosts(t, url, "on")...)
+		waiters = append(append(waiters, hosts(t, url+"&mixed=true", "nn")...), hosts(t, url, "01n")...)
 	}
 	lineUp(t, newLedger(), waiters[0], waiters[1:], 0)
 }

@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Usage: programs.sh RELEASE c|php|go|javascript
-# Runs programs of an old release, whose source is in that folder, on what is staged
-# and built today. They are its tests of the public API. It runs under scripts/with-redis.sh.
+# Runs programs of an old release, whose source is in build/compat/RELEASE, on what is
+# staged and built today. They are its tests of the public API. It runs under scripts/with-redis.sh.
 # shellcheck disable=SC2317 # The tests are called by name.
 set -uo pipefail
-old=$1 language=$2 today=$PWD
+old=$PWD/build/compat/$1 language=$2 today=$PWD
 read -ra c_flags < <(pkg-config --cflags --libs redlock hiredis)
 
 # The others test how that release was installed, or count its threads and requests.
-# One expects a wrong result: Lost from an owner's acquire of a free name.
+# One of 1.0.0 expects a wrong result: Lost from an owner's acquire of a free name.
 PHP_TESTS='/(Locking|Kinds|Lease|Waiting)Test::(?!testAnOwnerThatDropped)/'
 GO_SKIPPED='Guide|ComesFromGit|WithoutCgo|Threads|Goroutine$'
 
@@ -55,12 +55,13 @@ old_go_programs_run_on_todays_binding() {
 old_javascript_programs_run_on_todays_package() {
     mkdir -p "$SCRATCH/js/node_modules" && cd "$SCRATCH/js"
     cp -r "$old/bindings/js/test" .
-    # That release refused a URL.
+    # Release 1.0.0 refused a URL.
     sed -i "/Redlock.open('redis:/d" test/locks.test.js
     echo '{"type": "module"}' >package.json
     ln -s "$today/bindings/js" node_modules/libredlock
     ln -s "$today"/bindings/js/node_modules/{redis,redis5} node_modules
-    node --test --test-timeout=120000 --test-reporter=spec test/{locks,clients}.test.js
+    shopt -s nullglob
+    node --test --test-timeout=120000 --test-reporter=spec test/{locks,clients,operating}*.test.js
 }
 
 failed=0

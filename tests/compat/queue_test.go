@@ -42,10 +42,10 @@ func lineUp(t *testing.T, l *ledger, holder *caller, waiters []*caller, stand ti
 	}
 }
 
-// hosts starts one for each letter, o or n.
+// hosts starts one for each letter: 0 for 1.0.0, 1 for 1.1.0, and n for today's.
 func hosts(t *testing.T, url, letters string) (all []*caller) {
 	for _, letter := range letters {
-		all = append(all, map[rune]release{'o': older, 'n': newer}[letter].host(t, url))
+		all = append(all, map[rune]release{'0': v100, '1': v110, 'n': today}[letter].host(t, url))
 	}
 	return all
 }
@@ -57,10 +57,13 @@ func TestOldAndNewAreServedInTheOrderTheyCame(t *testing.T) {
 			t.Parallel()
 			url := deploy(t)
 			// Some share a client, which must not let them pass those in between.
-			o, n, lone := older.callers(t, url, 4), newer.callers(t, url, 5), hosts(t, url, "onno")
-			waiters := []*caller{o[1], n[1], n[2], o[2], lone[0], n[3], lone[1], lone[2], o[3], lone[3], n[4]}
-			lineUp(t, newLedger(), o[0], waiters, 0)
-			lineUp(t, newLedger(), n[0], waiters, 0)
+			a, b, n, lone := v100.callers(t, url, 4), v110.callers(t, url, 4), today.callers(t, url, 5), hosts(t, url, "0nn101n")
+			waiters := []*caller{
+				a[1], n[1], n[2], b[1], b[2], a[2], lone[0], n[3], lone[1], lone[2], lone[3], a[3], lone[4], lone[5], b[3], lone[6], n[4],
+			}
+			for _, holder := range []*caller{a[0], b[0], n[0]} {
+				lineUp(t, newLedger(), holder, waiters, 0)
+			}
 		})
 	}
 }
@@ -69,13 +72,15 @@ func TestOldAndNewAreServedInTheOrderTheyCame(t *testing.T) {
 func TestALongQueueOfOldAndNewKeepsItsOrder(t *testing.T) {
 	t.Parallel()
 	for name, letters := range map[string]string{
-		"mixed":         strings.Repeat("onnoonon", 26),
-		"mostly new":    "o" + strings.Repeat("n", 100) + "o" + strings.Repeat("n", 100) + "o",
-		"an old holder": strings.Repeat("n", 200),
+		"mixed":                  strings.Repeat("0nn1n011n00n10", 15),
+		"mostly new":             "01" + strings.Repeat("n", 100) + "10" + strings.Repeat("n", 100) + "01",
+		"only the holder is old": strings.Repeat("n", 200),
+		// Among 256 clients or more, those of 1.1.0 sleep until a release calls them up.
+		"sleepers behind the new": strings.Repeat("n", 260) + strings.Repeat("11n", 15),
 	} {
 		t.Run(name, func(t *testing.T) {
 			url := oneServer(t)
-			lineUp(t, newLedger(), older.host(t, url), hosts(t, url, letters), 4*time.Second)
+			lineUp(t, newLedger(), v100.host(t, url), hosts(t, url, letters), 4*time.Second)
 		})
 	}
 }

@@ -1,4 +1,4 @@
-// Package compat runs today's clients beside those of release 1.0.0, and beside redsync.
+// Package compat runs today's clients beside those of releases 1.0.0 and 1.1.0, and beside redsync.
 // mk/compat.mk builds the hosts that it starts.
 package compat
 
@@ -26,7 +26,7 @@ const patience = 45 * time.Second
 // A release is the library that a host runs on.
 type release string
 
-const older, newer release = "old", "new"
+const v100, v110, today release = "1.0.0", "1.1.0", "today"
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -123,7 +123,7 @@ type caller struct {
 
 // callers starts a host whose threads share one client.
 func (r release) callers(t *testing.T, url string, count int) (all []*caller) {
-	process := exec.Command("../../build/compat/"+string(r)+"-host", url, strconv.Itoa(count))
+	process := exec.Command("../../build/compat/"+string(r)+"/host", url, strconv.Itoa(count))
 	for range count {
 		ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 		must(t, err)
@@ -204,8 +204,17 @@ func (c *caller) sees(name, kindAndLimit string, holders ...*caller) {
 	}
 }
 
-// bothWays runs a test with each release in each part.
+// eachOld runs a test with each old release.
+func eachOld(t *testing.T, test func(t *testing.T, older release)) {
+	for _, older := range []release{v100, v110} {
+		t.Run(string(older), func(t *testing.T) { t.Parallel(); test(t, older) })
+	}
+}
+
+// bothWays runs a test with each old release and today's, in each part.
 func bothWays(t *testing.T, test func(t *testing.T, first, second release)) {
-	t.Run("old then new", func(t *testing.T) { t.Parallel(); test(t, older, newer) })
-	t.Run("new then old", func(t *testing.T) { t.Parallel(); test(t, newer, older) })
+	eachOld(t, func(t *testing.T, older release) {
+		t.Run("old then new", func(t *testing.T) { t.Parallel(); test(t, older, today) })
+		t.Run("new then old", func(t *testing.T) { t.Parallel(); test(t, today, older) })
+	})
 }

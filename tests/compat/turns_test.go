@@ -153,14 +153,14 @@ func TestTheLedgerCatchesAnOverlapAndAFenceThatDoesNotRise(t *testing.T) {
 	}
 }
 
-// contend has two hosts of each release, with two callers each, go through their kinds. None
-// stops until all have had their turns, so a caller that the others starve fails the test.
+// contend has a host of each old release and two of today's, with two callers each, go through
+// their kinds. None stops until all have had their turns, so a caller that is starved fails the test.
 func contend(t *testing.T, url string, kinds map[release][]kind) {
 	const turns = 20
 	var running, short sync.WaitGroup
 	l, enough := newLedger(), make(chan struct{})
 	var callers []*caller
-	for _, r := range []release{older, newer, older, newer} {
+	for _, r := range []release{v100, today, v110, today} {
 		callers = append(callers, r.callers(t, url, 2)...)
 	}
 	short.Add(len(callers))
@@ -212,7 +212,8 @@ func TestOldAndNewTakeTurnsWithNoOverlapAndRisingFences(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			contend(t, test.deploy(t), map[release][]kind{older: test.both, newer: slices.Concat(test.both, test.adds)})
+			all := slices.Concat(test.both, test.adds)
+			contend(t, test.deploy(t), map[release][]kind{v100: test.both, v110: all, today: all})
 		})
 	}
 }

@@ -1,4 +1,4 @@
-/* Usage: host URL CALLERS. One client, built on release 1.0.0 (-DOLD) or on today's library.
+/* Usage: host URL CALLERS. One client, built on the library of an old release or on today's.
  * Each caller is a thread that takes orders on a socket of its own, from descriptor 3 on.
  * An order is a verb, a name and words such as `shared` or `ttl=100`. The answer is one
  * line: the status's name, then the error's message or else the result. */
@@ -43,7 +43,7 @@ static void choose(order *order, const char *word, const char *value) {
     else if (IS(word, "token")) redlock_options_token(options, BYTES(value));
     else if (IS(word, "owner")) redlock_options_owner(options, BYTES(value));
     else if (IS(word, "also")) redlock_options_also(options, BYTES(value));
-#ifndef OLD
+#ifndef RELEASE_1_0_0
     else if (IS(word, "label")) redlock_options_label(options, BYTES(value));
     else if (IS(word, "at_least")) redlock_options_at_least(options, atoll(value));
     else if (IS(word, "permits")) redlock_options_permits(options, atoll(value));
@@ -82,7 +82,7 @@ static redlock_status use(const order *order, handles *held, redlock_error **err
     redlock_lock *lock = held->locks[held->count - 1];
     if (IS(order->verb, "extend")) return lock_extend(lock, order->ttl_ms, error);
     if (IS(order->verb, "check")) return redlock_lock_check(lock, error);
-#ifndef OLD
+#ifndef RELEASE_1_0_0
     if (IS(order->verb, "upgrade")) return lock_upgrade(lock, order->wait_ms, error);
     if (IS(order->verb, "downgrade")) return lock_downgrade(lock, error);
 #endif
@@ -109,7 +109,7 @@ static redlock_status inspect(const order *order, FILE *result, redlock_error **
     return status;
 }
 
-#ifndef OLD
+#ifndef RELEASE_1_0_0
 /* The result is the first holder's label. */
 static redlock_status label(const order *order, FILE *result, redlock_error **error) {
     redlock_info *info;
@@ -140,7 +140,7 @@ static redlock_status obey(const order *order, handles *held, FILE *result, redl
     if (IS(order->verb, "inspect")) return inspect(order, result, error);
     if (IS(order->verb, "list")) return list(order, result, error);
     if (IS(order->verb, "force")) return redlock_force_release(client, BYTES(order->name), false, NULL, error);
-#ifndef OLD
+#ifndef RELEASE_1_0_0
     if (IS(order->verb, "label")) return label(order, result, error);
 #endif
     return use(order, held, error);
