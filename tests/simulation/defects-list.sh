@@ -138,7 +138,7 @@ defect 'a cancelled call that is not cleaned up' NothingLeft a_cancelled_acquire
     '«Duty::CleanUp(self.nodes)»' 'Duty::Nothing'
 defect 'a request that outlives its deadline' Deadline what_only_a_minority routing/server.rs \
     'Limit::new(now, «deadline.max(connecting.end)»)' 'deadline + timeout'
-defect 'a loss that nobody is told of' Deadline a_lease_that_ran_out rules/lease/state.rs \
+defect 'a loss that nobody is told of' Deadline storm:: rules/lease/state.rs \
     '«self.watchers > 0»' 'false'
 
 # The queue
