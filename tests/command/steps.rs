@@ -28,14 +28,16 @@ fn a_lock_lasts_from_acquire_through_extend_to_release() {
     let (server, quorum) = (Server::start(), Quorum::start(3));
     for (url, kind) in [(server.url(), ""), (server.url(), "--limit 1"), (quorum.url(), "")] {
         let token = acquire(&url, &format!("--ttl 1m --label 'v2' {kind} deploy"));
-        finish(redlock(&url, "acquire deploy")).code(75).says("needs no process");
+        finish(redlock(&url, "acquire deploy")).code(75).says("taken by `redlock acquire`");
         // As it may come out of a file.
         with_token(&url, "extend --ttl 1h deploy", &format!("{token}\r\n")).code(0);
         let holder = status(&url, "deploy")["holders"][0].take();
         assert!(holder["ttl_ms"].as_u64() > Some(3_000_000), "{holder}");
         assert_eq!((&holder["state"], &holder["label"]), (&"unattended".into(), &"'v2'".into()));
         let table = finish(redlock(&url, "status deploy")).code(0).out;
-        assert!(table.contains(" unattended") && !table.contains('@'), "{table}");
+        let (row, taker) = (table.lines().nth(1).unwrap(), token.rsplit(':').next().unwrap());
+        assert!(row.contains(" unattended") && !row.contains('@'), "{table}");
+        assert!(table.contains(&format!("--holder {taker}")), "{table}");
         finish(redlock(&url, &format!("release --token {token} deploy"))).code(0);
         assert_eq!(status(&url, "deploy")["kind"], "free");
     }
@@ -125,16 +127,41 @@ fn a_process_that_adopts_or_renews_the_lock_is_shown_as_its_holder() {
 }
 
 #[test]
-fn the_recipes_last_step_releases_even_after_a_failure() {
-    let recipe = include_str!("../../docs/command.md").split("```sh\n# Step 1").nth(1).unwrap();
-    let recipe = recipe.split("```").next().unwrap();
-    let steps = Vec::from_iter(recipe.split("# Step").map(|step| format!("# {step}")));
+fn a_command_cannot_change_the_lock_of_the_run_that_it_is_inside() {
+    let server = Server::start();
+    for step in ["extend --ttl 10ms", "release"] {
+        let line = format!("run a -- redlock {step} a");
+        finish(redlock(&server.url(), &line)).code(64).says("which renews and releases it");
+    }
+}
+
+#[test]
+fn other_words_and_a_misplaced_token_are_explained() {
+    let url = testkit::Port::reserve().address();
+    for (line, tip) in [
+        ("lock a", "write acquire NAME"),
+        ("renew a", "write extend"),
+        ("unlock --token t a", "write release NAME"),
+        ("release --force a", "unlock --force NAME"),
+        ("release a redlock:5ec2e7:1@host", "after --token"),
+    ] {
+        assert!(!finish(redlock(&url, line)).code(64).says(tip).err.contains("5ec2e7"));
+    }
+}
+
+#[test]
+fn the_recipes_last_step_releases_its_own_lock_even_after_a_failure() {
+    let recipe = include_str!("../../docs/command.md").split("```bash\n# Step 1").nth(1).unwrap();
+    let steps = Vec::from_iter(recipe.split("```").next().unwrap().split("# Step"));
     let (server, folder) = (Server::start(), tempfile::tempdir().unwrap());
-    // There is no backup.sh in the folder, so the second step fails.
-    let codes = Vec::from_iter(steps.iter().map(|step| {
-        let mut command = bash(&server.url(), step);
-        command.current_dir(folder.path());
-        (finish(command).status.code(), server.exists("deploy"))
-    }));
-    assert_eq!(codes, [(Some(0), true), (Some(127), true), (Some(0), false)]);
+    let step = |run: &str, number: usize| {
+        let mut command = bash(&server.url(), &format!("# {}", steps[number - 1]));
+        command.current_dir(folder.path()).env("RUN_ID", run);
+        (finish(command).status.code().unwrap(), server.exists("deploy"))
+    };
+    // There is no backup.sh in the folder yet, so the work fails. Run 2 never got the lock.
+    let failing = [step("1", 1), step("1", 2), step("2", 3), step("1", 3)];
+    assert_eq!(failing, [(0, true), (127, true), (0, true), (0, false)]);
+    std::os::unix::fs::symlink("/bin/true", folder.path().join("backup.sh")).unwrap();
+    assert_eq!([1, 2, 3].map(|number| step("3", number)), [(0, true), (0, true), (0, false)]);
 }

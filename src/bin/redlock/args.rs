@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::num::NonZero;
 use std::time::Duration;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
@@ -187,7 +186,8 @@ pub struct List {
     pub sort: Option<Order>,
     /// Keep only the first N of that order
     #[arg(long, value_name = "N", allow_negative_numbers = true, requires = "sort")]
-    pub top: Option<NonZero<usize>>,
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    pub top: Option<u32>,
     /// Print one JSON object per line
     #[arg(long)]
     pub json: bool,
@@ -231,12 +231,41 @@ pub fn parse() -> Result<Cli, Failure> {
             let _ = error.print();
             return Failure::silent(exit::OK);
         }
-        if let Some(tip) = tip_for_run(&error) {
+        if let Some(tip) = tip_for_steps(&error).or_else(|| tip_for_run(&error)) {
+            error.remove(ContextKind::SuggestedSubcommand);
             error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
         }
         let _ = io::stderr().write_all(without_urls(error.to_string()).as_bytes());
         Failure::silent(exit::INVALID)
     })
+}
+
+/// Explains other words for a pipeline's steps, and a token in the wrong place.
+fn tip_for_steps(error: &clap::Error) -> Option<&'static str> {
+    let context = |kind| error.get(kind).map(ContextValue::to_string);
+    if let Some(word) = context(ContextKind::InvalidSubcommand) {
+        return match &*word.to_lowercase() {
+            "lock" | "take" => Some("to take a lock, write acquire NAME, or run NAME -- COMMAND"),
+            "renew" | "refresh" => {
+                Some("to make a lock last longer, write extend --ttl DURATION NAME")
+            }
+            _ => None,
+        };
+    }
+    let (usage, argument) = (context(ContextKind::Usage)?, context(ContextKind::InvalidArg)?);
+    let is_step = usage.contains(" release ") || usage.contains(" extend ");
+    match &*argument {
+        "--token" | "--force" if usage.contains(" unlock ") || is_step => {
+            Some("with the token, write release NAME; without it, unlock --force NAME")
+        }
+        _ if is_step
+            && error.kind() == ErrorKind::UnknownArgument
+            && !argument.starts_with('-') =>
+        {
+            Some("it takes one name; put the token in REDLOCK_TOKEN or after --token")
+        }
+        _ => None,
+    }
 }
 
 /// Explains what people type who know flock(1), where the parser's own tip would mislead.
@@ -265,7 +294,10 @@ fn without_urls(mut message: String) -> String {
         let value = option.map_or(&*argument, |(_, value)| value);
         // A holder, as in 42@host, has an @ too.
         let has_login = value.contains('@') && !message.contains("--holder <");
-        if has_login || ["://", "password="].iter().any(|sign| value.to_lowercase().contains(sign))
+        if has_login && value.starts_with("redlock:") {
+            message = message.replace(value, "<a token>");
+        } else if has_login
+            || ["://", "password="].iter().any(|sign| value.to_lowercase().contains(sign))
         {
             message = message.replace(value, "<a URL, which belongs after --url>");
         }

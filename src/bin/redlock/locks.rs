@@ -32,7 +32,7 @@ pub fn list(client: &Client, args: &List) -> Outcome {
         false => print(show::summary(&info)),
     };
     if let Some(order) = args.sort {
-        let mut ranking = Ranking::new(order, args.top.map_or(usize::MAX, usize::from));
+        let mut ranking = Ranking::new(order, args.top.map_or(usize::MAX, |top| top as usize));
         locks.try_for_each(|info| info.map(|info| ranking.add(info)))?;
         ranking.into_locks().try_for_each(show)?;
     } else {

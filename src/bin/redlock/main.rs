@@ -1,5 +1,6 @@
 //! The `redlock` command. docs/command.md is its manual.
 
+mod ancestry;
 mod args;
 mod doctor;
 mod exit;

@@ -25,8 +25,10 @@ pub fn details(info: &Info) -> Vec<String> {
             if holder.permits > 1 { format!("*{}", holder.permits) } else { String::new() };
         lines.push(row(info, Some(holder.ttl), Some(holder), Some(who(holder) + &permits)));
     }
-    if leading(info).is_some_and(|holder| !has_process(holder)) {
-        lines.extend([String::new(), sentence(info)]);
+    if let Some(holder) = leading(info).filter(|holder| !has_process(holder)) {
+        let name = process(holder.pid, &holder.host);
+        let advice = format!("No process is meant to keep it. For unlock, it is --holder {name}");
+        lines.extend([String::new(), sentence(info), advice]);
     }
     if !info.queue.is_empty() {
         let header = queue_columns(["QUEUE", "MODE", "WAITED", "WAITER", "LABEL"]);
@@ -52,13 +54,12 @@ pub fn sentence(info: &Info) -> String {
     let label = label.map(|label| format!("{}, ", word(label))).unwrap_or_default();
     let what = match holder.map(|holder| (holder.state, process(holder.pid, &holder.host))) {
         Some((HolderState::AtLeast, _)) => "is kept only by its at-least time".to_owned(),
-        Some((HolderState::Unattended, _)) => {
-            "was taken by `redlock acquire`, and needs no process".to_owned()
-        }
+        Some((HolderState::Unattended, _)) => "was taken by `redlock acquire`".to_owned(),
         Some((HolderState::Reserved, next)) => format!("is reserved for {next}"),
         _ => format!("is held by {}", holders(info).unwrap_or("another program".to_owned())),
     };
-    format!("{name} {what} ({label}{left})")
+    let permits = info.limit.map(|limit| format!("{} of {limit} permits taken, ", info.permits));
+    format!("{name} {what} ({label}{}{left})", permits.unwrap_or_default())
 }
 
 /// One holder and how many more there are, as one word.

@@ -4,12 +4,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::slice;
 
 use nix::sys::signal::Signal;
-use redlock::{Client, Lock, Options};
+use redlock::probe::may_pass;
+use redlock::{Client, ErrorKind, Info, Kind, Lock, Options};
 use serde_json::json;
 
+use crate::ancestry::is_enclosing_run;
 use crate::args::{Acquire, Extend, Held};
 use crate::exit::{self, Failure, Outcome};
-use crate::output::{deliver, say};
+use crate::output::{deliver, say, word};
+use crate::show::sentence;
 use crate::signals::{self, Signals};
 use crate::take::{Turn, give_back, take};
 
@@ -78,5 +81,29 @@ fn adopt(client: &Client, args: &Held) -> Result<Lock, Failure> {
             "there is no token; put what `redlock acquire` printed in REDLOCK_TOKEN or --token";
         return Err(Failure::new(exit::INVALID, message));
     }
-    Ok(client.adopt(args.name.as_bytes(), token, &Options::new().unattended())?)
+    let name = args.name.as_bytes();
+    let info = match client.inspect(name) {
+        // The adoption would only take as long again to say so.
+        Err(error) if may_pass(&error) => return Err(error.into()),
+        info => info,
+    };
+    // Its command inherits the token, and it would learn of a change only at its next renewal.
+    if info.as_ref().is_ok_and(|info| info.holders.iter().any(is_enclosing_run)) {
+        let why =
+            "is kept by the `redlock run` that this runs inside, which renews and releases it";
+        return Err(Failure::new(exit::INVALID, format!("{} {why}", word(name))));
+    }
+    client.adopt(name, token, &Options::new().unattended()).map_err(|error| match info {
+        Ok(info) if error.kind() == ErrorKind::Lost => Failure::new(exit::LOST, not_held(&info)),
+        _ => error.into(),
+    })
+}
+
+fn not_held(info: &Info) -> String {
+    let name = word(&info.name);
+    let now = if info.kind == Kind::Free { format!("{name} is free") } else { sentence(info) };
+    format!(
+        "{name} is not held by this token: it has expired or was released, \
+         or the token or the name is wrong; {now}"
+    )
 }

@@ -142,9 +142,9 @@ function lock.keep(note, lease, at_least)
   if not key.notes then return end
   note.kept = at_least > 0 and at_least - lease or nil
   -- An adopter says so each time, since a migration may have kept it from renewing its note.
-  -- And a lock is attended again once its first holder renews it.
-  if arg.adopter or note.unattended then note.adopter, note.unattended = arg.adopter, arg.unattended end
-  if note.kept or note.adopter then note.limit = note.limit or lock.limit end
+  if arg.adopter and not arg.unattended then note.adopter = arg.adopter end
+  note.unattended = arg.unattended
+  if note.kept or note.adopter or note.unattended then note.limit = note.limit or lock.limit end
   put_note(note)
 end
 

@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::{env, fs, iter, process};
+use std::{env, process};
 
 use redlock::{Client, Holder, HolderState, Info, Kind};
 
+use crate::ancestry::{is_ancestor, is_this_machine};
 use crate::args::Take;
 use crate::output::word;
 use crate::show;
@@ -64,17 +65,13 @@ impl Obstacle {
             _ => "by a process that this one runs inside",
         };
         let name = word(&self.info.name);
-        Some(format!("warning: {name} is held {whose}, so this one waits for itself"))
+        Some(format!("warning: {name} is held {whose}, so waiting for it waits for itself"))
     }
 }
 
 /// Whether this process may be inside a holder at all.
 pub fn has_token() -> bool {
     env::var_os("REDLOCK_TOKEN").is_some()
-}
-
-fn is_this_machine(host: &str) -> bool {
-    gethostname::gethostname() == host
 }
 
 fn is_us(pid: u32, host: &str) -> bool {
@@ -85,12 +82,5 @@ fn is_us(pid: u32, host: &str) -> bool {
 fn encloses_us(holder: &Holder) -> bool {
     let Ok(token) = env::var("REDLOCK_TOKEN") else { return false };
     let gave_token = token.ends_with(&format!(":{}@{}", holder.pid, holder.host));
-    let mut ancestors = iter::successors(Some(process::id()), |&pid| parent_of(pid));
-    let is_ancestor = is_this_machine(&holder.host) && ancestors.any(|pid| pid == holder.pid);
-    holder.state != HolderState::AtLeast && (gave_token || is_ancestor)
-}
-
-fn parent_of(pid: u32) -> Option<u32> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+    holder.state != HolderState::AtLeast && (gave_token || is_ancestor(holder))
 }
