@@ -123,6 +123,10 @@ fn recorded_labels_permits_and_upgrades_are_read() {
 
     let token = SECOND.word("SET", "upgraded", 2);
     let upgraded = client.adopt("upgraded", token, &Options::new()).unwrap();
+    // Whichever release downgrades it, its note must have the limit of the share.
+    let notes = server.keys().into_iter().find(|key| key.starts_with("upgraded:redlock:notes"));
+    let note: Vec<String> = server.query(("ZRANGE", notes.unwrap(), 0, -1));
+    assert_eq!(note[0].split(' ').nth(2), Some("4"));
     upgraded.downgrade().unwrap();
     let share = client.inspect("upgraded").unwrap();
     assert_eq!((share.kind, share.limit, share.permits), (Kind::Shared, Some(4), 2));

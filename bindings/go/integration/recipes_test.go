@@ -5,6 +5,7 @@ package integration
 import (
 	"context"
 	"errors"
+	"log"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,7 @@ func lead(ctx context.Context, client *redlock.Client, name, address string, wor
 	for ctx.Err() == nil {
 		lock, err := client.Acquire(ctx, name, 5*time.Second, redlock.Renew(), redlock.Fence(), redlock.Label(address))
 		if errors.Is(err, redlock.ErrUnavailable) {
+			log.Printf("cannot stand for leader: %v", err)
 			time.Sleep(time.Second)
 			continue
 		} else if err != nil {
@@ -77,9 +79,12 @@ func (e *cronElector) IsLeader(context.Context) error {
 // newElectedScheduler stands for election until ctx ends.
 func newElectedScheduler(ctx context.Context, client *redlock.Client, address string) (gocron.Scheduler, error) {
 	elector := new(cronElector)
-	go lead(ctx, client, "cron", address, func(term context.Context, lock *redlock.Lock) {
-		elector.lock.Store(lock)
-		<-term.Done()
-	})
+	go func() {
+		err := lead(ctx, client, "cron", address, func(term context.Context, lock *redlock.Lock) {
+			elector.lock.Store(lock)
+			<-term.Done()
+		})
+		log.Printf("no longer standing for leader: %v", err)
+	}()
 	return gocron.NewScheduler(gocron.WithDistributedElector(elector))
 }

@@ -38,7 +38,7 @@ local place, served
 if not fits(me) or call('EXISTS', key.queue) == 1 then
   place = arg.wait and join(me)
   -- Behind an exclusive holder nobody can enter. Those near the front clear out the dead.
-  local is_shut = lock.value and not lock.limit and not string.find(lock.value, '^redlock:next:')
+  local is_shut = lock.value and not lock.limit and not is_reservation(lock.value)
   local tidies = place and not place.added and place.rank > 0 and place.rank < 16
   served = (tidies or not is_shut) and serve({caller = me.entry}) or nil
   reply = claim()

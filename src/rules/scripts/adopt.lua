@@ -23,7 +23,7 @@ if not arg.unattended then lease = left end
 if lease <= 0 then return unless_replica({'gone'}) end
 -- Written again, since the replicas may not have the expiry that we report.
 lock.keep(note, lease, at_least)
-local mark = not lock.limit and call('ZRANGEBYSCORE', key.holders, 2, 2)[1]
+local mark = lock.mark()
 local limit, permits = string.match(mark or '0 1', '^(%d+) (%d+)')
 return {
   'found', 'id', id, 'left', lease, 'at_least', arg.unattended and math.max(at_least, 0) or 0,

@@ -4,13 +4,9 @@
 local held = lock.is_held_by(arg.id)
 if held and not lock.limit then
   call('ZREM', key.holders, arg.mark)
-  if not call('ZRANGEBYSCORE', key.holders, 2, 2)[1] then
+  if not lock.mark() then
     local limit, permits = string.match(arg.mark, '^(%d+) (%d+)')
     lock.add_share(arg.id, tonumber(permits), tonumber(limit), math.max(lock.time_left(arg.id), 1))
-    -- An adopter of the exclusive hold has noted no limit.
-    local note = note_of(arg.id)
-    if note.line and is_below(lock.limit, note.limit) then note.limit = lock.limit end
-    put_note(note)
   end
 end
 local served = leave(parse(arg.entry))

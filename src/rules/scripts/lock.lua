@@ -42,6 +42,9 @@ function lock.receipt()
   return id and call('ZSCORE', key.holders, redis.sha1hex(lock.value)) and id
 end
 
+-- The mark of an upgrade in force: "<limit> <permits> <random>", of the share that it was.
+function lock.mark() return not lock.limit and call('ZRANGEBYSCORE', key.holders, 2, 2)[1] end
+
 function lock.put_receipt(id, token, ttl)
   call('DEL', key.holders)
   call('ZADD', key.holders, 0, id, 1, redis.sha1hex(token))
@@ -144,7 +147,9 @@ function lock.keep(note, lease, at_least)
   -- An adopter says so each time, since a migration may have kept it from renewing its note.
   if arg.adopter and not arg.unattended then note.adopter = arg.adopter end
   note.unattended = arg.unattended
-  if note.kept or note.adopter or note.unattended then note.limit = note.limit or lock.limit end
+  if not note.limit and (note.kept or note.adopter or note.unattended) then
+    note.limit = lock.limit or tonumber(match(lock.mark() or '0', '^%d+'))
+  end
   put_note(note)
 end
 

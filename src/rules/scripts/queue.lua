@@ -76,7 +76,7 @@ local function serve(how)
     local waiter = first_waiter()
     result.front = waiter and waiter.ticket
     if not waiter then
-      if not (lock.value and string.find(lock.value, '^redlock:next:')) then call('DEL', key.pulse, key.turn) end
+      if not (lock.value and is_reservation(lock.value)) then call('DEL', key.pulse, key.turn) end
       return result
     end
     if waiter.ttl then now = now or ticks_now() end

@@ -17,6 +17,8 @@ local function parse(entry)
   }
 end
 
+local function is_reservation(id) return string.find(id, '^redlock:next:') end
+
 local function is_reserved_for(waiter)
   if lock.limit then return lock.time_left(waiter.reservation) > 0 end
   return lock.value == waiter.reservation
@@ -25,27 +27,35 @@ end
 -- A limit of 0 is none, and so above all others.
 local function is_below(limit, other) return limit > 0 and (other == 0 or limit < other) end
 
--- Calls `visit` with each share's note, until that returns true. A share that has
--- no note of its own limit is taken to have the lock's.
-local function any_share(visit)
+-- Calls `visit` with each share's note, and gives the first for which that is true. A share
+-- that has no note of its own limit is taken to have the lock's.
+local function find_share(visit)
   local PAGE = 64
   for from = lock.expired, lock.expired + lock.shares - 1, PAGE do
     for _, share in ipairs(call('ZRANGE', key.holders, int(from), int(from + PAGE - 1))) do
       local note = is_id(share) and note_of(share)
       if note then note.limit = note.limit or tonumber(match(share, '^redlock:next:(%d+)') or lock.limit) end
-      if note and visit(note) then return true end
+      if note and visit(note) then return note end
     end
   end
 end
 
 -- The lock's limit is never above any holder's own. This raises it to the lowest of those.
+-- The holder that keeps it down is remembered, so the search is repeated only when that leaves.
 local function raise_limit()
-  local lowest = 0
-  local is_needed = any_share(function(note)
+  local function keeps_it_down(note) return not is_below(lock.limit, note.limit or lock.limit) end
+  local memo = note_of('lowest')
+  if memo.line and lock.time_left(memo.label) > 0 and keeps_it_down(note_of(memo.label)) then return end
+  local lowest, passed = 0, 0
+  local low = find_share(function(note)
+    if keeps_it_down(note) then return true end
     if is_below(note.limit, lowest) then lowest = note.limit end
-    return not is_below(lock.limit, lowest)
+    passed = passed + 1
   end)
-  if not is_needed then lock.set_limit(lowest, 1) end
+  if not low then return lock.set_limit(lowest, 1) end
+  if passed == 0 or is_reservation(low.id) then return end
+  memo.limit, memo.label = 0, low.id
+  put_note(memo)
 end
 
 local function has_room(waiter, limit) return limit == 0 or lock.shares + waiter.permits <= limit end
@@ -81,8 +91,8 @@ local function occupy(waiter, id, ttl)
   local limit = limit_with(waiter)
   if lock.limit and is_below(limit, lock.limit) then
     -- The present holders' limits are noted, so that the lock's can rise to them again.
-    any_share(function(note)
-      if not (note.line or string.find(note.id, '^redlock:next:')) then put_note(note) end
+    find_share(function(note)
+      if not (note.line or is_reservation(note.id)) then put_note(note) end
     end)
   end
   lock.add_share(id, waiter.permits, limit, ttl)

@@ -123,11 +123,18 @@ pub async fn a_limit_rises_once_every_holder_is_replaced() {
         old.push(must(client.acquire(&flexible(each, 1000))).await);
     }
     let last = old.pop().expect("there are several");
+    // With the latest deadline, it is the last that a search finds.
+    must(last.extend(2 * LONG)).await;
     for held in old {
         must(held.release()).await;
         new.push(must(client.acquire(&flexible(each, 2000))).await);
     }
     must_fail(ErrorKind::Busy, client.acquire(&flexible(1, 2000))).await;
+    // Only the first refusal searches for the old holder.
+    world(|world| world.longest_request = ms(0));
+    must_fail(ErrorKind::Busy, client.acquire(&flexible(1, 2000))).await;
+    let steps = world(|world| world.longest_request).div_duration_f64(crate::model::STEP);
+    ensure!(steps < 100.0, Promise::Cost, "a second refusal took {steps} steps");
     must(last.release()).await;
     for count in [each, 1000] {
         new.push(must(client.acquire(&flexible(count, 2000))).await);
