@@ -114,11 +114,11 @@ defect 'a semaphore that admits one too many' Exclusion many_permits rules/scrip
 defect 'expired permits that hide free ones' Answer expired_permits rules/scripts/lock.lua \
     'if «#expired < SWEPT» then' 'true'
 defect 'a limit that never rises' Answer a_limit_leaves rules/scripts/waiter.lua \
-    'if «not is_needed» then' 'false'
+    'if «not low» then' 'false'
 defect 'a limit that rises too far' 'Exclusion|Answer' a_limit_leaves rules/scripts/waiter.lua \
     'lock.set_limit(«lowest», 1)' '0'
 defect 'a limit that rises too soon' Exclusion limits_differ rules/scripts/waiter.lua \
-    '«return not is_below(lock.limit, lowest)»' 'lowest = math.max(lowest, lock.limit + 1)'
+    'if «keeps_it_down(note)» then return true' 'note.limit == lock.limit and (function() note.limit = 0 end)()'
 defect 'an upgrade beside another share' 'Exclusion|Answer' an_upgrade_and rules/scripts/upgrade.lua \
     '«lock.shares > lock.permits_of(arg.id)»' 'false'
 defect 'a release that ignores at-least' Exclusion at_least_outlasts rules/scripts/release.lua \
