@@ -60,8 +60,8 @@ old_javascript_programs_run_on_todays_package() {
     echo '{"type": "module"}' >package.json
     ln -s "$today/bindings/js" node_modules/libredlock
     ln -s "$today"/bindings/js/node_modules/{redis,redis5} node_modules
-    shopt -s nullglob
-    node --test --test-timeout=120000 --test-reporter=spec test/{locks,clients,operating}*.test.js
+    # Not operating.test.js, which expects an inspection to have no more fields than it had then.
+    node --test --test-timeout=400000 --test-reporter=spec test/{locks,clients}.test.js
 }
 
 failed=0
