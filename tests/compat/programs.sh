@@ -10,7 +10,8 @@ read -ra c_flags < <(pkg-config --cflags --libs redlock hiredis)
 # The others test how that release was installed, or count its threads and requests.
 # One of 1.0.0 expects a wrong result: Lost from an owner's acquire of a free name.
 PHP_TESTS='/(Locking|Kinds|Lease|Waiting)Test::(?!testAnOwnerThatDropped)/'
-GO_SKIPPED='Guide|ComesFromGit|WithoutCgo|Threads|Goroutine$'
+# Two in Go expect a holder or a waiter to have no more fields than it had then.
+GO_SKIPPED='Guide|ComesFromGit|WithoutCgo|Threads|Goroutine$|InspectTellsEveryKind|InspectShowsLabels'
 
 old_c_programs_run_on_todays_library() {
     cc -std=c11 -D_GNU_SOURCE -pthread -I"$old/include" -o "$SCRATCH/api" "$old"/tests/c/api/*.c "${c_flags[@]}" -ldl

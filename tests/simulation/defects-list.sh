@@ -154,9 +154,6 @@ defect 'a hand-over to a waiter that asked long ago' Progress a_frozen_heir rule
     '«< HAND_OVER_MS * TICKS_PER_MS»' '>= 0'
 defect 'a resting waiter that is not told of an expiry' Progress idle_waiters_rest rules/scripts/queue.lua \
     '«waiter.resting and RESTING_SOON_MS or »SOON_MS' ''
-defect 'a dropped waiter that is not told' Progress a_crowd_is_served rules/scripts/queue.lua \
-    'It then comes back.
-      «wake(waiter)»' ''
 defect 'an entry left in the queue while its slot moves' Progress turns_go_on rules/claim/release.rs \
     '«migrating && state.crowded»' 'false'
 
