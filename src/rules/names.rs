@@ -114,7 +114,9 @@ impl Names<'_> {
         };
         let token = token.filter(|_| want.mode == Mode::Exclusive);
         let terms = Terms {
-            at_least: want.at_least,
+            // A caller that dies while it awaits a later name has not earned the earlier ones.
+            at_least: if want.names.len() == 1 { want.at_least } else { Duration::ZERO },
+            promises: !want.at_least.is_zero(),
             fence: want.fence,
             unattended: want.unattended,
             ..Terms::new(keys.clone(), want.mode, token, want.label.clone())

@@ -113,6 +113,8 @@ defect 'a semaphore that admits one too many' Exclusion many_permits rules/scrip
     'lock.shares + waiter.permits <= «limit»' 'limit + 1'
 defect 'expired permits that hide free ones' Answer expired_permits rules/scripts/lock.lua \
     'if «#expired < SWEPT» then' 'true'
+defect 'at-least for the first of several names' Progress at_least_starts rules/names.rs \
+    'if «want.names.len() == 1» {' 'true'
 defect 'a limit that never rises' Answer a_limit_leaves rules/scripts/waiter.lua \
     'if «not low» then' 'false'
 defect 'a limit that rises too far' 'Exclusion|Answer' a_limit_leaves rules/scripts/waiter.lua \

@@ -32,7 +32,10 @@ pub struct Terms {
     /// The lock's value, if that must stay the same when the id changes.
     pub token: Option<Vec<u8>>,
     pub label: Option<Arc<[u8]>>,
+    /// For how long its grant keeps the name taken.
     pub at_least: Duration,
+    /// It has an at-least time, or gets one once its hold has all of its names.
+    pub promises: bool,
     pub fence: bool,
     /// No process is going to keep the lock.
     pub unattended: bool,
@@ -59,6 +62,7 @@ impl Terms {
             token: token.map(<[u8]>::to_vec),
             label,
             at_least: Duration::ZERO,
+            promises: false,
             fence: false,
             unattended: false,
             adopted: false,
@@ -71,8 +75,7 @@ impl Terms {
     /// Whether it has a line in the lock's `notes`.
     pub fn is_noted(&self) -> bool {
         let flexible = matches!(self.mode, Mode::Shared(Share { flexible: true, .. }));
-        let outlasts_its_process = self.unattended || !self.at_least.is_zero();
-        self.label.is_some() || flexible || outlasts_its_process || self.adopted
+        self.label.is_some() || flexible || self.promises || self.unattended || self.adopted
     }
 
     /// Whether its entry in the queue says all that a grant must write.

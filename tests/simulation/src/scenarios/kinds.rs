@@ -33,6 +33,18 @@ pub async fn at_least_outlasts_a_release_and_a_crash() {
     in_time(end + ms(300) - now(), "the next run", cycle(&deployment.client(), &next)).await;
 }
 
+pub async fn at_least_starts_only_with_the_last_name() {
+    let deployment = near(any_kind(), "");
+    let (_obstacle, client) = (take(&deployment.client(), "z").await, deployment.client());
+    let names = vec!["a".into(), "z".into()];
+    let ask = Ask { names, at_least: Some(LONG), ..Ask::new("", ms(1000), LONG) };
+    let _waiter = client.spawn(async move |client| drop(client.acquire(&ask).await));
+    sleep(about(100, 2000)).await;
+    client.kill();
+    let next = Ask::new("a", LONG, LONG);
+    in_time(ms(1300), "the wait for the first name", cycle(&deployment.client(), &next)).await;
+}
+
 pub async fn an_upgrade_and_a_downgrade_leave_no_gap() {
     let deployment = near(any_ordered_kind(), "");
     let mine = must(deployment.client().acquire(&Ask { fence: one_in(2), ..reader() })).await;

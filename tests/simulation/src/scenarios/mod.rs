@@ -107,6 +107,7 @@ pub const CASES: &[Scenario] = scenarios! {
         pollers_get_turns_in_a_mixed_fleet * 1;
     kinds:
         at_least_outlasts_a_release_and_a_crash * 16,
+        at_least_starts_only_with_the_last_name * 2,
         an_upgrade_and_a_downgrade_leave_no_gap * 4,
         one_of_two_upgrades_is_busy_at_once * 4,
         many_permits_are_not_starved_by_few * 4,
