@@ -98,7 +98,7 @@ pub const CASES: &[Scenario] = scenarios! {
         a_turn_takes_two_requests_in_a_quick_queue * 1,
         a_long_queue_costs_a_request_a_second_for_each_waiter * 1,
         idle_waiters_rest_on_names_of_their_own * 1,
-        turns_go_on_after_a_slot_moves * 4,
+        turns_go_on_after_a_slot_moves * 6,
         a_crowd_is_served_after_a_cluster_changes * 2,
         a_try_passes_any_number_of_dead_waiters * 1,
         idle_readers_cost_little_and_enter_in_short_scripts * 1,
