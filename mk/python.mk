@@ -7,8 +7,8 @@ PYTHON := bindings/python
 PYTHON_ENV := build/python/env
 PYTHON_ABI := $(PYTHON)/src/libredlock/_abi.py
 PYTHON_PROGRAMS := benches/python examples/demo tests/conformance/runners/python tests/packages
-# It runs the checkout's package on the staged library.
-RUN_PYTHON = env PYTHONPATH=$(CURDIR)/$(PYTHON)/src $(abspath $(PYTHON_ENV))/bin/python
+# It runs the checkout's package on the staged library. Bytecode is kept, as an installed package has it.
+RUN_PYTHON = env -u PYTHONDONTWRITEBYTECODE PYTHONPATH=$(CURDIR)/$(PYTHON)/src $(abspath $(PYTHON_ENV))/bin/python
 
 .PHONY: python-ready python-library wheel
 

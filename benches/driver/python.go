@@ -2,8 +2,9 @@ package main
 
 import "time"
 
+// inPython keeps bytecode, as an installed package has it.
 func inPython(name string) []string {
-	return []string{"env", "PYTHONPATH=bindings/python/src", "build/python/env/bin/python", "benches/python/worker.py", name}
+	return []string{"env", "-u", "PYTHONDONTWRITEBYTECODE", "PYTHONPATH=bindings/python/src", "build/python/env/bin/python", "benches/python/worker.py", name}
 }
 
 var (
