@@ -21,6 +21,14 @@ fn a_dropped_wait_leaves_the_queue() {
 }
 
 #[test]
+fn a_grant_that_is_collected_after_its_ttl_is_lost() {
+    let (server, client, _) = start();
+    let call = answered(client.acquire("a", Duration::from_secs(2), NO_WAIT));
+    eventually("it has expired", || !server.exists("a"));
+    assert_eq!(block_on(call).unwrap_err().kind(), ErrorKind::Lost);
+}
+
+#[test]
 fn a_grant_that_nobody_collects_is_given_back_at_least_time_and_all() {
     let (server, client, _) = start();
     let options = Options::new().at_least(LONG);

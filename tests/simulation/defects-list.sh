@@ -115,6 +115,9 @@ defect 'expired permits that hide free ones' Answer expired_permits rules/script
     'if «#expired < SWEPT» then' 'true'
 defect 'at-least for the first of several names' Progress at_least_starts rules/names.rs \
     'if «want.names.len() == 1» {' 'true'
+defect 'a dropped waiter that is not told' Progress a_crowd_is_served rules/scripts/queue.lua \
+    'It then comes back.
+      «wake(waiter)»' ''
 defect 'a limit that never rises' Answer a_limit_leaves rules/scripts/waiter.lua \
     'if «not low» then' 'false'
 defect 'a limit that rises too far' 'Exclusion|Answer' a_limit_leaves rules/scripts/waiter.lua \

@@ -35,6 +35,8 @@ impl AsyncLock {
     pub(super) async fn of(call: Call<facade::Lock>) -> Result<Self> {
         let session = Local::new(call.session().clone());
         let handle = Handle::new(call.result().await?, session.frozen());
+        // Its task may have been polled only after the lock had run out.
+        handle.local()?.remaining()?;
         Ok(Self { handle, end: Local::new(OnceLock::new()), given_up: AtomicBool::new(false) })
     }
 

@@ -146,7 +146,7 @@ pub async fn a_crowd_is_served_after_a_cluster_changes() {
         join_all((0..deployment.servers / 2).map(switch)).await;
     }
     must(held.release()).await;
-    in_time(ms(1500), "serving 300 waiters", waiters).await;
+    in_time(ms(800), "serving 300 waiters", waiters).await;
 }
 
 pub async fn a_try_passes_any_number_of_dead_waiters() {
