@@ -172,3 +172,13 @@ with cache.lock("a", timeout=600) as lock:
     print(caches["stock"].lock("a").acquire(blocking=False))
 """
     assert output(server, source) == "True True :1:a\nFalse\n"
+
+
+def test_a_huge_timeout_is_the_longest_that_there_is(server: Server) -> None:
+    with connect(server).lock("a", timeout=10**8, blocking_timeout=10**12, lock_class=Lock):
+        assert 365 < server.redis.ttl("a") / 86400 <= 366
+
+
+def test_mixed_takes_no_text(server: Server) -> None:
+    with pytest.raises(InvalidError, match="mixed must be True or False"):
+        connect(server).lock("a", lock_class=type("Lock", (Lock,), {"mixed": "false"}))

@@ -57,6 +57,65 @@ def test_a_handler_that_raises_just_after_the_grant_leaves_nothing_held(client: 
         until(lambda: not server.redis.exists("a"))
 
 
+def test_ctrl_c_just_before_the_grant_leaves_no_at_least_time(client: Client, server: Server) -> None:
+    source = f"""{PRELUDE}
+        import signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            client.acquire("a", ttl=600, at_least=600, wait=None)
+        except KeyboardInterrupt:
+            print("interrupted")
+            input()
+    """
+    lock = client.acquire("a", ttl=600)
+    with child(server, source) as process:
+        until(lambda: client.inspect("a").waiters)
+        process.send_signal(signal.SIGINT)
+        lock.release()
+        assert process.stdout.readline() == "interrupted\n"
+        assert client.acquire("a", ttl=600, wait=PATIENCE)
+
+
+@pytest.mark.parametrize("use", ["block()", "asyncio.run(async_block())"])
+def test_a_handler_that_raises_anywhere_in_a_block_leaves_nothing_renewed(server: Server, use: str) -> None:
+    # Handlers run as a function starts. This raises at each such place in turn.
+    source = f"""{PRELUDE}
+        import asyncio, gc, itertools
+        locks = libredlock.asyncio.Client(url + "?timeout=1h")
+        class Timeout(BaseException):
+            pass
+        def block():
+            with client.lock(str(place), ttl=1, renew=True):
+                pass
+        async def async_block():
+            async with locks.lock(str(place), ttl=1, renew=True):
+                pass
+        def interrupt(frame, *_):
+            global left
+            module, function = frame.f_globals["__name__"], frame.f_code.co_name
+            if module.startswith("libredlock") and function not in ("dispatch", "_wake"):
+                left -= 1
+                if not left:
+                    raise Timeout
+        for place in itertools.count(1):
+            left = place
+            sys.settrace(interrupt)
+            try:
+                {use}
+            except (Timeout, libredlock.LostError):
+                pass
+            sys.settrace(None)
+            if left > 0:
+                break
+        gc.collect()
+        print(place)
+        input()
+    """
+    with child(server, source) as process:
+        assert int(process.stdout.readline()) > 20
+        until(lambda: not server.redis.keys())
+
+
 def test_a_wait_lets_threads_run_and_a_renewal_needs_no_gil(server: Server) -> None:
     source = f"""{PRELUDE}
         import ctypes, threading
@@ -135,6 +194,45 @@ def test_an_exit_releases_all_but_the_detached(server: Server, ending: str) -> N
     with child(server, source) as process:
         assert process.communicate(timeout=PATIENCE)[0] == "took them\n"
     until(lambda: server.redis.keys() == [b"detached"])
+
+
+@pytest.mark.parametrize(
+    "waiter",
+    [
+        "threading.Thread(target=lambda: take(client), daemon=True).start()",
+        "threading.Thread(target=lambda: asyncio.run(take(locks)), daemon=True).start()",
+        "import gevent; gevent.spawn(take, client)",
+    ],
+)
+def test_an_exit_hands_no_lock_to_its_own_waiter(server: Server, waiter: str) -> None:
+    source = f"""{PRELUDE}
+        import asyncio, threading
+        locks = libredlock.asyncio.Client(url + "?timeout=1h")
+        def take(client):
+            return client.acquire("a", ttl=600, wait=None)
+        take(client)
+        {waiter}
+        while not client.inspect("a").waiters:
+            pass
+    """
+    assert output(server, source) == ""
+    until(lambda: not server.redis.exists("a"))
+
+
+def test_after_the_exits_release_only_its_own_thread_may_lock(server: Server) -> None:
+    source = f"""
+        import atexit, threading
+        def late():
+            exiting.set()
+            thread.join()
+            with client.lock("b", ttl=600) as lock:
+                print(lock.name)
+        atexit.register(late){PRELUDE}
+        exiting = threading.Event()
+        thread = threading.Thread(target=lambda: exiting.wait() and print(client.acquire("a", ttl=600)), daemon=True)
+        thread.start()
+    """
+    assert output(server, source) == "b\n"
 
 
 def test_the_end_of_a_multiprocessing_worker_releases_its_locks(server: Server) -> None:

@@ -63,6 +63,13 @@ def integer(what: str, value: Any) -> int:
     return max(-_FAR, min(operator.index(value), _FAR))
 
 
+def flag(what: str, value: object) -> bool:
+    """Text from a setting, such as "false", would count as true."""
+    if value not in (True, False, None):
+        raise InvalidError(f"{what} must be True or False, not {type(value).__name__}")
+    return bool(value)
+
+
 def _seconds(what: str, value: Any) -> float:
     if hasattr(value, "total_seconds"):
         return float(value.total_seconds())
@@ -127,6 +134,6 @@ def native_options(options: Options) -> Pointer:
                     raw = encode("name", name)
                     setter(made, raw, len(raw))
             case _:
-                if value:
+                if flag(key, value):
                     setter(made)
     return made

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import _thread
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Generic, NoReturn, TypeVar
 
 from . import _held, _host
-from ._arguments import Duration, Options, Text, c_string, encode, integer, milliseconds, native_options
+from ._arguments import Duration, Options, Text, c_string, encode, flag, integer, milliseconds, native_options
 from ._arguments import wait_milliseconds as waiting
 from ._calls import Call, nothing
 from ._errors import InvalidError, LostError, RedlockError
@@ -18,10 +20,17 @@ if TYPE_CHECKING:
 L = TypeVar("L", bound="BaseLock")
 
 _LOCK = ffi.typeof("redlock_lock **")
+_ONLY_FOR_A_BLOCK = (
+    "what lock() gives holds nothing until its `with` or `async with`, whose `as` gives the lock; "
+    "use acquire() to get a lock or None, and locked() to decorate a function"
+)
 
 
 class BaseLock:
     _detached = False
+    _last_release: Pointer = None
+    # A weak reference to the block that is to release it.
+    _block: object = None
 
     def __init__(self, client: BaseClient, handle: Pointer) -> None:
         # In this order, so that the client is freed last: see free_client.
@@ -106,6 +115,11 @@ class BaseLock:
     def _downgrade(self) -> Call[None]:
         return self._call(lib.redlock_downgrade_start)
 
+    def _abandon(self) -> None:
+        """Releases for a caller that was interrupted, unless that has begun."""
+        if self._last_release is None:
+            self._release_in_background()
+
     def _release_in_background(self) -> Pointer:
         """Gives the call, which the lock keeps, since freeing it would cancel it."""
         made = ffi.new("redlock_call **")
@@ -145,6 +159,22 @@ class _Take(Call[L]):
         client._log.listen()
         Call.__init__(self, client._log, nothing, start, client._handle, *arguments)  # type: ignore[arg-type]
 
+    def admit(self) -> None:
+        # Before the test, so that an exit either waits for this call or is seen by it.
+        _held.takes[self] = self._client
+        self.pointer = self.pointer or _held.parked.pop(self, NULL)
+        if _host.exiting_thread and (_host.exiting_thread != _thread.get_ident() or not self.pointer):
+            # It ends a daemon thread with no traceback.
+            raise SystemExit("the process is exiting, and takes no more locks")
+
+    def park(self) -> None:
+        _held.parked[self], self.pointer = self.pointer, NULL
+
+    def close(self) -> None:
+        pointer, self.pointer = self.pointer or _held.parked.pop(self, NULL), NULL
+        lib.redlock_call_free(pointer)
+        _held.takes.pop(self, None)
+
     def result(self) -> L:
         # The place is emptied first, so that no interruption leaves the handle with two owners.
         handle, self._place[0] = self._place[0], NULL
@@ -158,7 +188,7 @@ class _Take(Call[L]):
         if lock is not None and self._start == lib.redlock_adopt_start:
             lock.detach()
         elif lock is not None:
-            lock._release_in_background()
+            lock._abandon()
 
 
 class Block(Generic[L]):
@@ -176,6 +206,26 @@ class Block(Generic[L]):
         except IndexError:
             raise InvalidError("what lock() gives serves one block; call lock() again for each") from None
         return acquire(*arguments)
+
+    def _keep(self, lock: L) -> L:
+        # A signal's handler can raise before the first line of the block's end. Renewal then stops when this
+        # object goes. A release could come too soon: a generator's block may be collected before its `finally` runs.
+        handle, detach = lock._handle, lib.redlock_lock_detach
+        self._lock, lock._block = lock, weakref.ref(self, lambda _: detach(handle))
+        return lock
+
+    def _ended(self) -> None:
+        self._lock._block = None
+
+    if not TYPE_CHECKING:  # A type checker goes on refusing these.
+
+        def _refuse(self, *_: object, **__: object) -> NoReturn:
+            raise TypeError(_ONLY_FOR_A_BLOCK)
+
+        __bool__ = __call__ = __await__ = _refuse
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise AttributeError(f"no attribute {name!r}: {_ONLY_FOR_A_BLOCK}")
 
 
 def _take_info(call: Pointer) -> Info:
@@ -196,8 +246,13 @@ class BaseClient:
         """Checks the URL. The client connects on first use, and again whenever it must."""
         from ._log import Log
 
-        self._handle = create("client", c_string("URL", url), free=_host.free_client)
+        self._url = c_string("URL", url)
+        self._handle = create("client", self._url, free=_host.free_client)
         self._log = Log(self._handle)
+
+    def _settle(self) -> None:
+        """Waits for the clean-ups of cancelled calls, as only the freeing of a handle does."""
+        self._handle = self._log.client = create("client", self._url, free=_host.free_client)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a client cannot be pickled or copied; pass its URL, and make another")
@@ -211,7 +266,9 @@ class BaseClient:
     def _acquire(self, kind: type[L], name: Text, ttl: Duration, wait: Duration | None, options: Options) -> Call[L]:
         raw = encode("name", name)
         ttl_ms, wait_ms = milliseconds("ttl", ttl), waiting(wait)
-        return _Take(self, kind, lib.redlock_acquire_start, raw, len(raw), ttl_ms, wait_ms, native_options(options))
+        take = _Take(self, kind, lib.redlock_acquire_start, raw, len(raw), ttl_ms, wait_ms, native_options(options))
+        take.is_lasting = bool(options.get("at_least"))
+        return take
 
     def _adopt(self, kind: type[L], name: Text, token: Text, options: Options) -> Call[L]:
         raw, secret = encode("name", name), encode("token", token)
@@ -223,7 +280,7 @@ class BaseClient:
 
     def _walk(self, prefix: Text, foreign: bool) -> Pointer:
         raw = encode("prefix", prefix)
-        return create("list", self._handle, raw, len(raw), bool(foreign))
+        return create("list", self._handle, raw, len(raw), flag("foreign", foreign))
 
     def _step(self, walk: Pointer) -> Call[Info | None]:
         return Call(self._log, _take_next_info, lib.redlock_list_next_start, walk)
@@ -232,7 +289,7 @@ class BaseClient:
         raw = encode("name", name)
         whom: tuple[object, ...]
         if host is None and pid is None:
-            start, whom = lib.redlock_force_release_start, (bool(foreign),)
+            start, whom = lib.redlock_force_release_start, (flag("foreign", foreign),)
         elif host is None or pid is None or foreign:
             raise InvalidError("to free one holder, give both its host and its pid, and leave out foreign")
         else:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, NoReturn, ParamSpec, TypeVar
 
 from . import _host
 from ._arguments import Duration, Options, Text
 from ._base import BaseClient, BaseLock, Block, Release
-from ._calls import Call
+from ._calls import Call, Events
 from ._errors import BusyError, RedlockError
 
 if TYPE_CHECKING:
@@ -25,20 +25,36 @@ T = TypeVar("T")
 _SLICE_MS = 50
 
 
+def _await_end(call: Call[T]) -> None:
+    """Collects nothing, so the handler of a signal that comes meanwhile can still undo a success."""
+    import selectors
+
+    events = Events()
+    events.expect(call, lambda: None)
+    with selectors.PollSelector() as selector:
+        selector.register(events.fd, selectors.EVENT_READ)
+        while not selector.select(_SLICE_MS / 1000):
+            pass
+
+
 def _run(call: Call[T]) -> T:
     try:
         if "gevent" in sys.modules and (hub := _host.hub()) is not None:
             from ._gevent import await_end
 
             await_end(hub, call)
+        elif call.is_lasting:
+            _await_end(call)
         while not call.wait(_SLICE_MS):
             pass
-        return call.result()
+        result = call.result()
+        # Not in a `finally`: an interruption here must abandon the result too.
+        call.close()
+        return result
     except BaseException as why:
         call.abandon(why)
-        raise
-    finally:
         call.close()
+        raise
 
 
 class Lock(BaseLock):
@@ -55,6 +71,9 @@ class Lock(BaseLock):
         except RedlockError:
             if failure is None:
                 raise
+        except BaseException:
+            self._abandon()
+            raise
 
     def release(self) -> None:
         """Frees the lock and wakes the next waiter. Raises LostError if it did not last until now."""
@@ -83,11 +102,23 @@ class Lock(BaseLock):
 
 class _Block(Block[Lock]):
     def __enter__(self) -> Lock:
-        self._lock = _run(self._begin())
-        return self._lock
+        call = self._begin()
+        try:
+            return self._keep(_run(call))
+        except BaseException as why:
+            call.abandon(why)
+            raise
 
     def __exit__(self, kind: object, failure: BaseException | None, traceback: object) -> None:
         self._lock.__exit__(kind, failure, traceback)
+        self._ended()
+
+    if not TYPE_CHECKING:
+
+        def __aenter__(self, *_: object) -> NoReturn:
+            raise TypeError("this client blocks; write `with`, or for `async with` use libredlock.asyncio.Client")
+
+        __aexit__ = __aenter__
 
 
 class Client(BaseClient):
@@ -113,17 +144,18 @@ class Client(BaseClient):
         self, name: str | Callable[..., Text], *, ttl: Duration, wait: Duration | None = 0, **options: Unpack[Options]
     ) -> Callable[[Callable[P, T]], Callable[P, T]]:
         """Decorates a function to run inside lock(). The name is a format of its arguments, or a function of them."""
-        from ._naming import namer, reusable
+        from ._naming import finished, reusable, terms
 
         options = reusable(options)
 
         def decorate(function: Callable[P, T]) -> Callable[P, T]:
-            name_of = namer(name, function, awaited=False)
+            terms_of = terms(name, options, function, awaited=False)
 
             @functools.wraps(function)
             def run(*arguments: P.args, **keywords: P.kwargs) -> T:
-                with self.lock(name_of(*arguments, **keywords), ttl=ttl, wait=wait, **options):
-                    return function(*arguments, **keywords)
+                its_name, its_options = terms_of(arguments, keywords)
+                with self.lock(its_name, ttl=ttl, wait=wait, **its_options):
+                    return finished(function(*arguments, **keywords))
 
             return run
 

@@ -18,10 +18,12 @@ _CALL, _ERROR = ffi.typeof("redlock_call **"), ffi.typeof("redlock_error **")
 
 
 class Call(Generic[T]):
-    """Whoever makes one calls wait() until it is done, then result() or abandon(), and then close()."""
+    """Whoever makes one calls wait() until it is done, then result(), abandon() if anything raised, and close()."""
 
     # Where the library stores the handle, for a call that gives one.
     _place: Pointer = NULL
+    # Whether a release would not undo its success.
+    is_lasting = False
 
     def __init__(self, log: Log, read: Callable[[Pointer], T], start: Function, *arguments: object) -> None:
         self._log, self._read = log, read
@@ -30,8 +32,12 @@ class Call(Generic[T]):
             raise failure(status, self._error[0])
         self.pointer: Pointer = made[0]
 
+    def admit(self) -> None:
+        """Comes before each use of `pointer`. It raises if the process's exit forbids the call."""
+
     def wait(self, milliseconds: int) -> bool:
         """Whether it has succeeded by then. It raises a failure."""
+        self.admit()
         status = lib.redlock_call_wait(self.pointer, milliseconds, self._place, self._error)
         if status == _PENDING:
             return False
@@ -41,6 +47,9 @@ class Call(Generic[T]):
             raise failure(status, self._error[0])
         return True
 
+    def park(self) -> None:
+        """The caller is about to be suspended until the call is done."""
+
     def result(self) -> T:
         return self._read(self.pointer)
 
@@ -49,7 +58,8 @@ class Call(Generic[T]):
 
     def close(self) -> None:
         """Cancels the call, unless wait() has seen its end."""
-        lib.redlock_call_free(self.pointer)
+        pointer, self.pointer = self.pointer, NULL
+        lib.redlock_call_free(pointer)
 
 
 def nothing(_call: Pointer) -> None:
@@ -71,6 +81,13 @@ class Events:
         tag = next(self._tags)
         invoke(notify, subject, self._handle, tag)
         self.awaited[tag] = callback
+        return tag
+
+    def expect(self, call: Call[T], callback: Callable[[], object]) -> int:
+        """Subscribes to a call's end, and leaves the call to the library's thread."""
+        call.admit()
+        tag = self.subscribe(lib.redlock_call_notify, call.pointer, callback)
+        call.park()
         return tag
 
     def dispatch(self) -> None:

@@ -4,7 +4,8 @@ import contextlib
 import hashlib
 import time
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, NoReturn
 
 from ._arguments import encode
 from ._base import BaseLock
@@ -60,6 +61,22 @@ def _rows(lock: BaseLock, passed: int | None) -> list[_Row]:
     return rows
 
 
+class _Transaction(AbstractContextManager[None]):
+    """Unlike contextmanager's it is no decorator, which would commit before a generator or a coroutine had run."""
+
+    def __init__(self, steps: AbstractContextManager[None]) -> None:
+        self._steps = steps
+
+    def __enter__(self) -> None:
+        self._steps.__enter__()
+
+    def __exit__(self, *failure: Any) -> bool | None:
+        return self._steps.__exit__(*failure)
+
+    def __call__(self, _function: object) -> NoReturn:
+        raise TypeError("transaction() is not a decorator; write `with fences.transaction(lock):` inside the function")
+
+
 class FenceTable:
     """Keeps a stale holder out of PostgreSQL, MySQL, MariaDB or SQLite, by the table redlock_fences."""
 
@@ -76,13 +93,16 @@ class FenceTable:
         with contextlib.nullcontext() if is_open or is_mysql else database.atomic():
             database.execute(database.dialect.create)
 
-    @contextlib.contextmanager
-    def transaction(self, lock: BaseLock, *, fence: int | None = None) -> Iterator[None]:
+    def transaction(self, lock: BaseLock, *, fence: int | None = None) -> AbstractContextManager[None]:
         """Begins a transaction, raises the lock's fence, runs the block and commits.
 
         Only what is read inside the block is protected. If a later holder has committed, or the lock
         is lost, the block does not run, and it raises LostError. An adopted lock needs its `fence`.
         """
+        return _Transaction(self._steps(lock, fence))
+
+    @contextlib.contextmanager
+    def _steps(self, lock: BaseLock, fence: int | None) -> Iterator[None]:
         lock.assert_held()
         rows, database = _rows(lock, fence), self._database
         if database.is_open():

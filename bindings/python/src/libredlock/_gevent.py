@@ -8,7 +8,6 @@ import gevent
 from gevent.event import Event
 
 from ._calls import Call, Events
-from ._native import lib
 
 _READABLE = 1
 
@@ -30,7 +29,7 @@ def await_end(hub: Any, call: Call[Any]) -> None:
         return
     watch = _watches.get(hub) or _watches.setdefault(hub, _Watch(hub))
     events, done = watch.events, Event()
-    tag = events.subscribe(lib.redlock_call_notify, call.pointer, done.set)
+    tag = events.expect(call, done.set)
     try:
         if not watch.watcher.active:
             watch.watcher.start(events.dispatch)

@@ -1,21 +1,23 @@
-"""The locks that this process holds.
+"""The locks that this process holds or is taking, and their end at its exit.
 
-Each is kept here until it is released, detached or lost. So `if client.acquire(...):` holds its
+Each lock is kept here until it is released, detached or lost. So `if client.acquire(...):` holds its
 lock, and the garbage collector never frees a held one, which would block whatever it interrupted.
 """
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import os
 import sys
 import time
 from typing import TYPE_CHECKING
 
-from ._native import NULL, lib
+from . import _host
+from ._native import NULL, Pointer, lib
 
 if TYPE_CHECKING:
-    from ._base import BaseLock
+    from ._base import BaseClient, BaseLock
 
 _EXIT_PATIENCE = 2.0
 _FEW = 64
@@ -23,6 +25,11 @@ _FEW = 64
 _locks: set[BaseLock] = set()
 # The number of locks at which the lost ones are next swept out; 0 before this process's first lock.
 _sweep_at = 0
+
+# The acquires and adoptions that are under way.
+takes: dict[object, BaseClient] = {}
+# The calls of those whose callers are suspended. Only the thread that pops one may use it.
+parked: dict[object, Pointer] = {}
 
 discard = _locks.discard
 
@@ -37,14 +44,32 @@ def add(lock: BaseLock) -> None:
     _locks.add(lock)
 
 
+def _cancel_takes(deadline: float) -> set[BaseClient]:
+    """Gives their clients. A call that a thread is inside ends by itself, after its slice."""
+    _host.exiting_thread = _thread.get_ident()
+    clients = set(takes.copy().values())
+    while True:
+        for take in takes.copy():
+            if call := parked.pop(take, None):
+                lib.redlock_call_free(call)
+                takes.pop(take, None)
+        if not takes or time.monotonic() > deadline:
+            return clients
+        _host.original("time", "sleep")(0.001)
+
+
 def _release_all() -> None:
     deadline = time.monotonic() + _EXIT_PATIENCE
+    # First, or a release would hand its lock to a waiter of this process.
+    clients = _cancel_takes(deadline - _EXIT_PATIENCE / 2)
     locks = _locks.copy()
     for call in [lock._release_in_background() for lock in locks]:
         lib.redlock_call_wait(call, max(0, int((deadline - time.monotonic()) * 1000)), NULL, NULL)
     for lock in locks:
         # If its release has not even begun, freeing the handle would wait for another.
         lib.redlock_lock_detach(lock._handle)
+    for client in clients:
+        client._settle()
 
 
 def _hook_workers_exit() -> None:
@@ -66,6 +91,8 @@ def _leave_to_parent() -> None:
     global _sweep_at
     _sweep_at = 0
     _locks.clear()
+    takes.clear()
+    _host.exiting_thread = None
 
 
 atexit.register(_release_all)

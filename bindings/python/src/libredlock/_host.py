@@ -11,6 +11,14 @@ from ._native import Pointer, lib
 _numbers = itertools.count()
 _callers: weakref.WeakKeyDictionary[object, int] = weakref.WeakKeyDictionary()
 _this_thread = _thread._local()
+# The thread that runs the exit, once that has begun.
+exiting_thread: int | None = None
+
+
+def original(module: str, name: str) -> Any:
+    """A function of the standard library, as it was before gevent patched it."""
+    monkey = sys.modules.get("gevent.monkey")
+    return monkey.get_original(module, name) if monkey else getattr(sys.modules[module], name)
 
 
 def _loop() -> Any:
@@ -45,12 +53,10 @@ def free_client(client: Pointer, free: Any = lib.redlock_client_free, ending: An
 
     The defaults outlive this module's globals at the interpreter's end.
     """
-    if ending() or not (_loop() or hub() is not None):
+    if ending() or exiting_thread or not (_loop() or hub() is not None):
         free(client)
         return
-    monkey = sys.modules.get("gevent.monkey")
-    start = monkey.get_original("_thread", "start_new_thread") if monkey else _thread.start_new_thread
     try:
-        start(free, (client,))
+        original("_thread", "start_new_thread")(free, (client,))
     except RuntimeError:  # The process is exiting, or has no thread to spare.
         free(client)

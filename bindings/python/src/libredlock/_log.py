@@ -22,14 +22,14 @@ class Log:
     """It has no thread: events wait in the library until a call ends or a holder learns of a loss."""
 
     def __init__(self, client: Pointer) -> None:
-        self._client = client
+        self.client = client
         self.observer: Pointer = None
         _logs.add(self)
 
     def listen(self) -> None:
         """Starts to observe once a record would reach a handler."""
         if self.observer is None and _logger.hasHandlers() and _logger.isEnabledFor(logging.WARNING):
-            self.observer = create("observer", self._client)
+            self.observer = create("observer", self.client)
 
     def deliver(self) -> None:
         observer = self.observer

@@ -8,13 +8,13 @@ import functools
 import sys
 import weakref
 from collections.abc import AsyncIterator, Callable, Coroutine
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar
 
 from ._arguments import Duration, Options, Text
 from ._base import BaseClient, BaseLock, Block, Release
 from ._calls import Call, Events
 from ._errors import BusyError, InvalidError, LostError, RedlockError
-from ._naming import namer, reusable
+from ._naming import finished, reusable, terms
 from ._native import lib
 
 if TYPE_CHECKING:
@@ -46,19 +46,21 @@ async def _run(call: Call[T]) -> T:
     try:
         loop = asyncio.get_running_loop()
         events, done = _events(loop), loop.create_future()
-        tag = events.subscribe(lib.redlock_call_notify, call.pointer, functools.partial(_wake, done))
+        tag = events.expect(call, functools.partial(_wake, done))
         try:
             await done
         finally:
             del events.awaited[tag]
         # Only the task itself collects the result, so no cancellation can come between the two.
         call.wait(0)
-        return call.result()
+        result = call.result()
+        # Not in a `finally`: an interruption here must abandon the result too.
+        call.close()
+        return result
     except BaseException as why:
         call.abandon(why)
-        raise
-    finally:
         call.close()
+        raise
 
 
 class _Interruption:
@@ -68,17 +70,26 @@ class _Interruption:
         task = asyncio.current_task()
         if task is None:
             raise InvalidError("`async with` needs a task, which a loss can cancel")
-        self._lock, self._task, self._fired = lock, task, False
+        self._lock, self._fired = lock, False
+        self._task: asyncio.Task[Any] | None = task
         self._earlier = task.cancelling() if sys.version_info >= (3, 11) else 0
         self._events = _events(task.get_loop())
         self._tag = self._events.subscribe(lib.redlock_lock_notify, lock._handle, self._fire)
+        task.add_done_callback(self._forget)
+
+    def _forget(self, _task: object) -> None:
+        """A task that ends inside the block keeps it alive through its exception, and so its lock renewed."""
+        self._task = None
 
     def _fire(self) -> None:
-        self._fired = not self._lock._detached and self._task.cancel()
+        self._fired = not self._lock._detached and self._task is not None and self._task.cancel()
 
     def end(self) -> bool:
         """Whether the task was cancelled by the loss, and by nothing else."""
         del self._events.awaited[self._tag]
+        if self._task is None:
+            return False
+        self._task.remove_done_callback(self._forget)
         if sys.version_info >= (3, 11):
             return self._fired and self._task.uncancel() <= self._earlier
         return self._fired
@@ -107,6 +118,9 @@ class Lock(BaseLock):
         except RedlockError:
             if failure is None:
                 raise
+        except BaseException:
+            self._abandon()
+            raise
         if loss:
             raise loss from failure
 
@@ -156,15 +170,23 @@ class Lock(BaseLock):
 
 class _Block(Block[Lock]):
     async def __aenter__(self) -> Lock:
-        self._lock = lock = await _run(self._begin())
+        call = self._begin()
         try:
-            return await lock.__aenter__()
-        except BaseException:
-            lock._release_in_background()
+            return await self._keep(await _run(call)).__aenter__()
+        except BaseException as why:
+            call.abandon(why)
             raise
 
     async def __aexit__(self, kind: object, failure: BaseException | None, traceback: object) -> None:
         await self._lock.__aexit__(kind, failure, traceback)
+        self._ended()
+
+    if not TYPE_CHECKING:
+
+        def __enter__(self, *_: object) -> NoReturn:
+            raise TypeError("this client is for asyncio; write `async with`, or for `with` use libredlock.Client")
+
+        __exit__ = __enter__
 
 
 class Client(BaseClient):
@@ -190,12 +212,13 @@ class Client(BaseClient):
         options = reusable(options)
 
         def decorate(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Coroutine[Any, Any, T]]:
-            name_of = namer(name, function, awaited=True)
+            terms_of = terms(name, options, function, awaited=True)
 
             @functools.wraps(function)
             async def run(*arguments: P.args, **keywords: P.kwargs) -> T:
-                async with self.lock(name_of(*arguments, **keywords), ttl=ttl, wait=wait, **options):
-                    return await function(*arguments, **keywords)
+                its_name, its_options = terms_of(arguments, keywords)
+                async with self.lock(its_name, ttl=ttl, wait=wait, **its_options):
+                    return finished(await function(*arguments, **keywords))
 
             return run
 

@@ -18,7 +18,7 @@ import redis.lock
 
 from . import _blocking
 from . import asyncio as _asyncio
-from ._arguments import encode
+from ._arguments import encode, flag
 from ._errors import InvalidError, LostError, UnavailableError
 from ._redis_settings import url_of
 
@@ -83,7 +83,7 @@ class _DropIn:
     _latest: tuple[bytes, Any] | None = None
 
     def _open(self, kind: type) -> Any:
-        if self.url and self.mixed:
+        if flag("mixed", self.mixed) and self.url:
             raise InvalidError("the lock class has both `url` and `mixed`; put mixed=true in the URL instead")
         return _shared_client(kind, self.url or url_of(self.redis, self.mixed))
 
@@ -93,11 +93,11 @@ class _DropIn:
     def _terms(self, blocking: bool | None, blocking_timeout: float | None, token: Any) -> dict[str, Any]:
         blocks = self.blocking if blocking is None else blocking
         wait = self.blocking_timeout if blocking_timeout is None else blocking_timeout
-        ttl = self.timeout or _LONGEST_TTL
+        ttl = min(self.timeout or _LONGEST_TTL, _LONGEST_TTL)
         return {
             "name": self._encode(self.name),
             "ttl": max(ttl, _SHORTEST_TTL) if ttl > 0 else ttl,
-            "wait": 0 if not blocks else None if wait is None else max(wait, 0),
+            "wait": 0 if not blocks else None if wait is None or wait > _LONGEST_TTL else max(wait, 0),
             "token": None if token is None else self._encode(token),
         }
 
