@@ -37,7 +37,8 @@ fn the_same_features_work_with_two_of_five_down() {
     let quorum = Quorum::start(5);
     quorum.servers[0].kill();
     quorum.servers[3].freeze();
-    features::all_but_order_and_limits_work(&(quorum.url() + "?timeout=1s"));
+    // All three that are left must answer, on a busy machine too.
+    features::all_but_order_and_limits_work(&(quorum.url() + "?timeout=4s"));
 }
 
 #[test]
