@@ -119,7 +119,7 @@ defect 'a dropped waiter that is not told' Progress a_crowd_is_served rules/scri
     'It then comes back.
       «wake(waiter)»' ''
 defect 'a limit that never rises' Answer a_limit_leaves rules/scripts/waiter.lua \
-    'if «not low» then' 'false'
+    'if not low then return «lock.set_limit(lowest, 1)»' 'nil'
 defect 'a limit that rises too far' 'Exclusion|Answer' a_limit_leaves rules/scripts/waiter.lua \
     'lock.set_limit(«lowest», 1)' '0'
 defect 'a limit that rises too soon' Exclusion limits_differ rules/scripts/waiter.lua \
