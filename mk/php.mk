@@ -63,8 +63,8 @@ lint-php: yii
 	php bindings/php/types.php >build/php/types/Abi.php
 	cd /usr/share/php && cp -rL --parents $(PHP_TYPES) "$(CURDIR)/build/php/types"
 ifeq ($(HAVE_YII),)
-	@echo "SKIPPED: type-checking the Yii adapters, which needs Yii"
-	cd bindings/php && mago analyze $$(ls -d src/* | grep -v Yii) autoload.php preload.php
+	@echo "SKIPPED: type-checking the Yii adapters and FenceTable.php, which needs Yii"
+	cd bindings/php && mago analyze $$(find src -name '*.php' | grep -v -e Yii -e FenceTable) autoload.php preload.php
 else
 	cp -r "$(YII2_PATH)" build/php/types/yii2
 	cp -r "$(YII2_REDIS_PATH)/src" build/php/types/yii2-redis
