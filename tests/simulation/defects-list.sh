@@ -118,6 +118,8 @@ defect 'at-least for the first of several names' Progress at_least_starts rules/
 defect 'a dropped waiter that is not told' Progress a_crowd_is_served rules/scripts/queue.lua \
     'It then comes back.
       «wake(waiter)»' ''
+defect 'a shortening under way taken for unanswered' Answer a_re_entry_beside rules/lease/mod.rs \
+    'state.dependable(ttl)) == «ttl» {' 'dependable.min(Ttl::nearest(Duration::ZERO, &self.claim.context.settings))'
 defect 'a limit that never rises' Answer a_limit_leaves rules/scripts/waiter.lua \
     'if not low then return «lock.set_limit(lowest, 1)»' 'nil'
 defect 'a limit that rises too far' 'Exclusion|Answer' a_limit_leaves rules/scripts/waiter.lua \

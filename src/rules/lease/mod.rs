@@ -147,6 +147,10 @@ impl Lease {
             }
         })?;
         if dependable < ttl {
+            // A shortening that was only under way has been answered by now.
+            if self.update(|state, _| state.dependable(ttl)) == ttl {
+                return Box::pin(self.lengthen(ttl, at_least, deadline)).await;
+            }
             let message = format!(
                 "lock {} was extended by only {:?}: an earlier request to shorten it to that has had no answer, and may still arrive",
                 quoted(self.claim.name()),

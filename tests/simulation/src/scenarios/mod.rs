@@ -65,6 +65,7 @@ pub const CASES: &[Scenario] = scenarios! {
         callers_without_channels_are_served_at_once * 4,
         waiters_give_up_together_after_a_minute * 4,
         an_owner_starts_afresh_after_a_loss * 4,
+        a_re_entry_beside_a_shortening_succeeds * 2,
         a_lost_handle_spares_its_adopter * 4,
         an_owners_waiters_enter_together * 4,
         many_names_take_few_round_trips * 4,

@@ -46,6 +46,16 @@ pub async fn an_owner_starts_afresh_after_a_loss() {
     }
 }
 
+pub async fn a_re_entry_beside_a_shortening_succeeds() {
+    let client = near(Kind::Single, "").client();
+    let ask = Ask { owner: Some("worker".into()), ..Ask::new("job", LONG, ms(0)) };
+    let outer = must(client.acquire(&ask)).await;
+    // The first loads the script.
+    must(outer.extend(ms(30_000))).await;
+    drop(must(client.acquire(&ask)).await);
+    futures_util::future::join(must(outer.extend(ms(10_000))), must(client.acquire(&ask))).await;
+}
+
 pub async fn a_lost_handle_spares_its_adopter() {
     let deployment = near(any_kind(), "");
     let first = must(deployment.client().acquire(&Ask::new("a", ms(300), ms(0)))).await;
