@@ -1,7 +1,7 @@
 TESTS += test-bench
 LINTS += lint-bench
 LINT_PACKAGES += libhiredis-dev
-BENCH_PACKAGES := libfcgi-bin libhiredis-dev php-cli php-fpm php-laravel-framework php-mbstring php-redis php-symfony-lock time
+BENCH_PACKAGES := libhiredis-dev php-cli php-fpm php-laravel-framework php-mbstring php-redis php-symfony-lock time
 
 .PHONY: bench bench-docs build/bench/purego-worker build/bench/rust-worker
 
@@ -14,9 +14,9 @@ BENCH_GO = $(GO_STAGED) go -C benches
 
 # $(2), if one of the scenarios or parts $(1) is to run.
 bench_needs = $(if $(filter $(1),$(or $(ONLY),$(1))),$(2))
-BENCH_JS := js million uncontended scale
+BENCH_JS := js far million uncontended scale
 BENCH_BUILDS = $(call bench_needs,command quorum faults scale,build/out/redlock) \
-	$(call bench_needs,$(BENCH_JS),wasm $(NODE_MODULES))
+	$(call bench_needs,$(BENCH_JS),wasm $(NODE_MODULES)) $(call bench_needs,far,python-ready)
 # If one of these cannot be made, its scenario says so and the others run.
 BENCH_EXTRAS = $(call bench_needs,purego uncontended,build/bench/purego-worker) \
 	$(call bench_needs,turn-cost contended,build/bench/1.0.0/libredlock.so) \

@@ -100,9 +100,25 @@ static void hiredis_cycle(caller *self) {
   hiredis_release(self, self->name);
 }
 
+static redlock_info *inspect(const char *name) {
+  redlock_info *info;
+  redlock_error *error;
+  ok(redlock_inspect(client, name, strlen(name), &info, &error), &error);
+  return info;
+}
+
+static void await_free(const char *name) {
+  for (bool held = true; held;) {
+    redlock_info *info = inspect(name);
+    held = redlock_info_kind(info) != REDLOCK_KIND_FREE;
+    redlock_info_free(info);
+  }
+}
+
 static void *run_cycles(void *argument) {
   caller *self = argument;
   for (self->done = 0; self->done < self->limit && now() < self->until; self->done++) cycle(self);
+  if (strstr(url, "release=background")) await_free(self->name);
   return NULL;
 }
 
@@ -197,9 +213,7 @@ static void leave(void) {
 }
 
 static void waiters(void) {
-  redlock_info *info;
-  redlock_error *error;
-  ok(redlock_inspect(client, CONTENDED, strlen(CONTENDED), &info, &error), &error);
+  redlock_info *info = inspect(CONTENDED);
   printf("%zu", redlock_info_waiters(info));
   redlock_info_free(info);
 }

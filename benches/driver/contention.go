@@ -125,9 +125,6 @@ func noHold(b *bench) {
 
 func delayed(b *bench) {
 	p := b.proxy(b.redis(), time.Millisecond)
-	r := b.race(p.url, 5, 1, ourC, hiredis, ourGo, redsync)
-	b.showRace("cycles", "Go, one goroutine, 1 ms from Redis", r, ourGo, redsync, hiredis)
-	b.note("16 processes on one name, 2 ms hold, 5 ms pause:")
 	l := standardLoad()
 	l.span = l.span * 2 / 3
 	b.contestInGo("Go: 2 ms hold, 1 ms from Redis", l, p.url)

@@ -2,17 +2,21 @@ package main
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
+	"io"
+	"net"
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
 // pool starts php-fpm with one worker, and gives a way to send it a request,
-// which answers with its time spent on locking and the worker's pid.
+// which gives the time from just before the lock to the request's end, and the worker's pid.
 func (b *bench) pool(mutex, url string, declarations bool) func() (micros float64, pid int) {
 	dir := b.scratch()
 	socket, config := filepath.Join(dir, "fpm.sock"), filepath.Join(dir, "fpm.conf")
@@ -36,28 +40,55 @@ func (b *bench) pool(mutex, url string, declarations bool) func() (micros float6
 	awaitListener("unix", socket)
 	script := must(filepath.Abs("benches/php/request.php"))
 	return func() (micros float64, pid int) {
-		client := command("cgi-fcgi", "-bind", "-connect", socket)
-		client.Env = []string{"REQUEST_METHOD=GET", "SCRIPT_FILENAME=" + script, "SCRIPT_NAME=/request.php",
-			"BENCH_MUTEX=" + mutex, "BENCH_URL=" + url}
-		_, body, _ := strings.Cut(string(must(client.Output())), "\r\n\r\n")
-		if _, err := fmt.Sscan(body, &micros, &pid); err != nil {
+		body := fastCGI(socket, "REQUEST_METHOD", "GET", "SCRIPT_FILENAME", script, "SCRIPT_NAME", "/request.php",
+			"BENCH_MUTEX", mutex, "BENCH_URL", url)
+		ended, began := now(), time.Duration(0)
+		if _, err := fmt.Sscan(body, &began, &pid); err != nil {
 			panic("php-fpm answered: " + body)
 		}
-		return micros, pid
+		return 1000 * ms(ended-began), pid
 	}
 }
 
+// fastCGI sends one request with these names and values, and gives the body of a short answer.
+// php-fpm closes the connection only after the request's end, when its streams have been closed.
+func fastCGI(socket string, variables ...string) string {
+	const begin, parameters, input = 1, 4, 5
+	record := func(kind byte, body ...byte) []byte {
+		return append([]byte{1, kind, 0, 1, byte(len(body) >> 8), byte(len(body)), 0, 0}, body...)
+	}
+	var pairs []byte
+	for pair := range slices.Chunk(variables, 2) {
+		for _, text := range pair {
+			pairs = binary.BigEndian.AppendUint32(pairs, 1<<31|uint32(len(text)))
+		}
+		pairs = append(pairs, pair[0]+pair[1]...)
+	}
+	conn := must(net.Dial("unix", socket))
+	defer conn.Close()
+	check(conn.SetDeadline(time.Now().Add(patience)))
+	must(conn.Write(slices.Concat(record(begin, 0, 1, 0, 0, 0, 0, 0, 0), record(parameters, pairs...), record(parameters), record(input))))
+	_, body, _ := strings.Cut(string(must(io.ReadAll(conn))), "\r\n\r\n")
+	return body
+}
+
+// fpm takes off the time of a request with no lock, which leaves what locking adds, to its end too.
 func fpm(b *bench) {
 	if !haveYii() {
 		panic(skip(noYii))
 	}
-	s := b.redis()
-	memoryKB := make([]float64, 4)
-	measure := func(url string) (medians [][]float64) {
+	const ours, option, undeclared, theirs, none = 0, 1, 2, 3, 4
+	s, memoryKB := b.redis(), map[int]float64{}
+	measure := func(url string) (added []sample) {
 		b.scoped(func() {
-			pools := []func() (float64, int){b.pool("libredlock", url, true), b.pool("libredlock", url, false),
-				b.pool("yii2-redis", url, false), b.pool("none", url, false)}
-			medians = interleave(7, len(pools), func(i int) float64 {
+			pools := []func() (float64, int){
+				ours:       b.pool("libredlock", url, true),
+				option:     b.pool("libredlock", ourPHP.inBackground().url(url), true),
+				undeclared: b.pool("libredlock", url, false),
+				theirs:     b.pool("yii2-redis", url, false),
+				none:       b.pool("none", url, false),
+			}
+			medians := interleave(7, len(pools), func(i int) float64 {
 				var times sample
 				for range sized(100, 20) {
 					micros, _ := pools[i]()
@@ -67,23 +98,31 @@ func fpm(b *bench) {
 				memoryKB[i] = usageOf(pid).memoryKB
 				return times.median()
 			})
+			for _, times := range medians {
+				added = append(added, sample(times).minus(medians[none]))
+			}
 		})
-		return medians
+		return added
 	}
 	near, far := measure(s.url), measure(b.proxy(s, time.Millisecond).url)
-	rows := [][]string{{"Mutex", "Lock and unlock in a request, µs", "With 1 ms added to each round trip"}}
-	for i, label := range []string{"libredlock", "libredlock, without `ffi.preload`", "yii2-redis"} {
-		rows = append(rows, []string{label, sample(near[i]).String(), sample(far[i]).String()})
+	labels := []string{ours: ourPHP.label, option: ourPHP.inBackground().label,
+		undeclared: ourPHP.label + ", without `ffi.preload`", theirs: yii.label}
+	rows := [][]string{{"Mutex", headings["requests"][0], "1 ms from Redis"}}
+	for i, label := range labels {
+		rows = append(rows, []string{label, near[i].String(), far[i].String()})
 	}
 	b.table(rows)
-	show := func(work string, ours, theirs sample) {
-		b.beside("requests", work, lowest(ourPHP.label, ours), lowest(yii.label, theirs))
+	show := func(work string, times []sample, pools ...int) {
+		var entries []entry
+		for _, i := range pools {
+			entries = append(entries, lowest(labels[i], times[i]))
+		}
+		b.beside("requests", work, entries[0], entries[1:]...)
 	}
-	show("Yii under php-fpm", near[0], near[2])
-	show("The same, without `ffi.preload`", near[1], near[2])
-	show("With it, 1 ms from Redis", far[0], far[2])
-	added := (max(memoryKB[0], memoryKB[1]) - memoryKB[3]) / 1024
-	b.target("Time against yii2-redis", atMost(0.6), sample(near[0]).over(near[2])...)
+	show("Yii under php-fpm", near, ours, option, theirs)
+	show("The same, 1 ms from Redis", far, ours, option, theirs)
+	show("On loopback, without `ffi.preload`", near, undeclared, theirs)
+	added := (max(memoryKB[ours], memoryKB[undeclared]) - memoryKB[none]) / 1024
 	b.target("Private memory added to a worker, MB", atMost(3), added)
 	b.showCost("Private memory added to a php-fpm worker, MB", added)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"slices"
+	"strings"
 )
 
 // built is where `make bench` puts the workers. All paths start at the checkout.
@@ -33,6 +34,25 @@ func inJS(name string) []string { return []string{"node", "--expose-gc", "benche
 func (l library) on(nth int) library {
 	l.command = pinned(nth, l.command...)
 	return l
+}
+
+// background is the URL option with which a release does not wait for its reply.
+const background = "release=background"
+
+const withBackground = "with `" + background + "`"
+
+// inBackground is the same library with that option.
+func (l library) inBackground() library {
+	l.label += ", " + withBackground
+	return l
+}
+
+// url is how the library is told of a server.
+func (l library) url(server string) string {
+	if strings.HasSuffix(l.label, withBackground) {
+		return server + "?" + background
+	}
+	return server
 }
 
 var (

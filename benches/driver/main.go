@@ -40,6 +40,7 @@ var parts = map[string][]scenario{
 		{"rust", "Async Rust", asyncRust},
 		{"js", "JavaScript", javaScript},
 		{"python", "Python", python},
+		{"far", "One caller, 1 ms from Redis", farAway},
 		{"trips", "Round trips and first use", trips},
 		{"fences", "The table of fences", fenceTable},
 	},
@@ -54,7 +55,7 @@ var parts = map[string][]scenario{
 		{"mixed", "A mixed fleet", mixedFleet},
 	},
 	"faults": {
-		{"delay", "With 1 ms added to each round trip", delayed},
+		{"delay", "16 processes on one name, 2 ms hold, 5 ms pause, 1 ms from Redis", delayed},
 		{"dead", "Dead waiters", deadWaiters},
 		{"notice", "Waiting with no message from the holder", unannounced},
 		{"signals", "Signals during a PHP wait", signals},

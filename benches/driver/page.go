@@ -21,7 +21,7 @@ var (
 var headings = map[string][]string{
 	"headline": {"Work", "libredlock", "Peers"},
 	"cycles":   {"Cycles per second", "libredlock", "Peers"},
-	"requests": {"Lock and unlock in a request, µs", "libredlock", "Peers"},
+	"requests": {"Time that a lock adds to a request, µs", "libredlock", "Peers"},
 	"waits":    {"Library", "Acquisitions per second", "Median wait, ms", "p99 wait, ms", "Fairness"},
 	"turns":    {"Acquisitions per second (p99 wait, ms)", "libredlock", "Peers"},
 	"costs":    {"Measure", "Result"},
@@ -48,19 +48,23 @@ type entry struct {
 func highest(label string, s sample) entry { return entry{label, figure(s.median()), s.median()} }
 func lowest(label string, s sample) entry  { return entry{label, figure(s.median()), -s.median()} }
 
-// beside shows our figure and the peers', with the best in bold.
-func (s *section) beside(table, work string, ours entry, peers ...entry) {
+// beside shows our figure and the peers', with the best in bold. Ours with the URL option follows our own.
+func (s *section) beside(table, work string, ours entry, others ...entry) {
 	text := func(e entry) string {
-		if ours.score > e.score || slices.ContainsFunc(peers, func(peer entry) bool { return peer.score > e.score }) {
+		if ours.score > e.score || slices.ContainsFunc(others, func(other entry) bool { return other.score > e.score }) {
 			return e.text
 		}
 		return "**" + e.text + "**"
 	}
-	var theirs []string
-	for _, peer := range peers {
-		theirs = append(theirs, peer.label+": "+text(peer))
+	own, theirs := text(ours), []string{}
+	for _, other := range others {
+		if strings.HasSuffix(other.label, withBackground) {
+			own += "; " + withBackground + ": " + text(other)
+		} else {
+			theirs = append(theirs, other.label+": "+text(other))
+		}
 	}
-	s.show(table, work, text(ours), strings.Join(theirs, "; "))
+	s.show(table, work, own, strings.Join(theirs, "; "))
 }
 
 // write puts a smoke run's pages beside its results, and not in the manual.

@@ -38,9 +38,11 @@ func TestAPageGetsEveryScenariosRowsWithTheWinnerInBoldAndNoVerdict(t *testing.T
 	first.target("typical", under(5), 1)
 	first.beside("headline", "rate", highest("ours", sample{1, 2, 9}), highest("a", sample{3}), highest("b", sample{1}))
 	second.beside("headline", "wait", lowest("ours", sample{2}), lowest("a", sample{3}))
+	second.beside("headline", "time", lowest("ours", sample{3}), lowest(ourC.inBackground().label, sample{1}), lowest("a", sample{2}))
 	publish([]section{first, second})
 	want := marked("headline", "\n| Work | libredlock | Peers |\n|---|---|---|\n"+
-		"| rate | 2 | a: **3**; b: 1 |\n| wait | **2** | a: 3 |\n\n") + rest
+		"| rate | 2 | a: **3**; b: 1 |\n| wait | **2** | a: 3 |\n"+
+		"| time | 3; with `release=background`: **1** | a: 2 |\n\n") + rest
 	if text := string(must(os.ReadFile(pages[0]))); text != want {
 		t.Error(text)
 	}

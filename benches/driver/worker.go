@@ -17,7 +17,9 @@ import (
 // are nanoseconds, and moments are on the monotonic clock. Most workers know:
 //
 //	cycles CALLERS SPAN LIMIT      each caller locks and unlocks a name of its own
-//	                               for SPAN or LIMIT times; gives cycles and time
+//	                               for SPAN or LIMIT times; gives cycles and time.
+//	                               With release=background in the URL, the time
+//	                               runs until Redis says that the name is free.
 //	contend START END HOLD PAUSE CALLERS
 //	                               each caller takes turns on the name "contended", and
 //	                               gives a line with the moments asked, got and done of
@@ -34,7 +36,7 @@ type worker struct {
 func (b *bench) workers(count int, l library, url string) []*worker {
 	all := make([]*worker, count)
 	for i := range all {
-		p := command(append(slices.Clone(l.command), url)...)
+		p := command(append(slices.Clone(l.command), l.url(url))...)
 		in, out := must(p.StdinPipe()), must(p.StdoutPipe())
 		all[i] = &worker{b.start(p), in, out.(*os.File), bufio.NewReader(out)}
 	}

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,8 @@ import (
 )
 
 const contended = "contended"
+
+var inBackground = strings.Contains(os.Args[2], "release=background")
 
 func check(err error) {
 	if err != nil {
@@ -41,7 +44,7 @@ func nap(ns int64) {
 	}
 }
 
-func cycles(acquire locker, callers, span, limit int64) []any {
+func cycles(client *redlock.Client, acquire locker, callers, span, limit int64) []any {
 	var (
 		all   sync.WaitGroup
 		total atomic.Int64
@@ -52,6 +55,8 @@ func cycles(acquire locker, callers, span, limit int64) []any {
 			name, done := fmt.Sprint("go:", caller), int64(0)
 			for ; done < limit && int64(time.Since(start)) < span; done++ {
 				acquire(name)()
+			}
+			for inBackground && must(client.Inspect(ctx, name)).Kind != redlock.KindFree {
 			}
 			total.Add(done)
 		})
@@ -117,7 +122,7 @@ func main() {
 		_, _ = fmt.Sscan(lines.Text(), &verb, &a, &b, &c, &d, &e) // Most commands have fewer.
 		switch verb {
 		case "cycles":
-			answer = cycles(acquire, a, b, c)
+			answer = cycles(client, acquire, a, b, c)
 		case "contend":
 			for _, turns := range contend(acquire, a, b, c, d, e) {
 				fmt.Println(turns...)

@@ -12,11 +12,17 @@ const COMPARE_AND_DELETE = "if redis.call('GET', KEYS[1]) == ARGV[1] then return
 
 /** @typedef {(name: string) => Promise<void>} Cycle */
 
+/** @type {Redlock | undefined} The client, if it releases in the background. */
+let inBackground;
+
 /** @returns {Cycle} */
-const ours = (/** @type {Redlock} */ locks) => async (name) => {
-  const lock = await locks.acquire(name, { ttl: TTL });
-  await lock.release();
-};
+function ours(/** @type {Redlock} */ locks) {
+  if (process.argv[3].includes('release=background')) inBackground = locks;
+  return async (name) => {
+    const lock = await locks.acquire(name, { ttl: TTL });
+    await lock.release();
+  };
+}
 
 /**
  * By sendCommand, which is quicker than the client's set and evalSha.
@@ -50,6 +56,7 @@ const commands = {
     let total = 0;
     const run = async (/** @type {number} */ caller) => {
       for (let done = 0; done < limit && elapsed() < span; done++, total++) await cycle(nameOf(caller));
+      while (inBackground && (await inBackground.inspect(nameOf(caller))).kind !== 'free');
     };
     await Promise.all(Array.from({ length: callers }, (_, caller) => run(caller)));
     return [total, Math.round(elapsed())];

@@ -5,6 +5,8 @@ declare(strict_types=1);
 namespace Redlock\Bench;
 
 use Closure;
+use Redlock\Client;
+use Redlock\Kind;
 
 const CONTENDED = 'contended';
 
@@ -21,11 +23,14 @@ function nap(int $ns): void
 }
 
 /** @return list<int> */
-function cycles(Closure $acquire, int $span, int $limit): array
+function cycles(Closure $acquire, string $url, int $span, int $limit): array
 {
     $start = now();
     for ($done = 0; $done < $limit && now() - $start < $span; $done++) {
         $acquire('php')();
+    }
+    while (inBackground($url) && (new Client($url))->inspect('php')->kind !== Kind::Free) {
+        continue;
     }
     return [$done, now() - $start];
 }

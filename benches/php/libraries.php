@@ -27,6 +27,11 @@ function ensure(bool $succeeded): void
     }
 }
 
+function inBackground(string $url): bool
+{
+    return str_contains($url, 'release=background');
+}
+
 /** @return Closure(string): Closure waits for a name, and gives the way to release it */
 function locker(string $library, string $url): Closure
 {

@@ -1,7 +1,7 @@
 <?php
 
-// One php-fpm request of a Yii application. It answers with the microseconds
-// from asking for the mutex component to the release, and the worker's pid.
+// One php-fpm request of a Yii application. It answers with the moment
+// at which it asked for the mutex component, and the worker's pid.
 
 declare(strict_types=1);
 
@@ -13,12 +13,13 @@ $choice = $_SERVER['BENCH_MUTEX'];
 if ($choice === 'libredlock') {
     require_once __DIR__ . '/../../bindings/php/autoload.php';
 }
+$url = $_SERVER['BENCH_URL'];
 $class = $choice === 'libredlock' ? 'Redlock\Yii2\Mutex' : 'yii\redis\Mutex';
-$application = application($_SERVER['BENCH_URL'], ['class' => $class]);
+$application = application($url, ['class' => $class] + (inBackground($url) ? ['url' => $url] : []));
 
 $start = hrtime(true);
 if ($choice !== 'none') {
     $mutex = $application->get('mutex');
     ensure($mutex->acquire('order:42') && $mutex->release('order:42'));
 }
-echo (hrtime(true) - $start) / 1000, ' ', getmypid();
+echo $start, ' ', getmypid(), "\n";

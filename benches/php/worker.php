@@ -15,7 +15,7 @@ while (($line = fgets(STDIN)) !== false) {
     $words = explode(' ', trim($line));
     [, $a, $b, $c, $d] = array_pad(array_map(intval(...), $words), 5, 0);
     $answer = match ($words[0]) {
-        'cycles' => cycles($acquire, $b, $c),
+        'cycles' => cycles($acquire, $argv[2], $b, $c),
         'contend' => contend($acquire, $a, $b, $c, $d),
         'take' => take($acquire),
     };

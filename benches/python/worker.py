@@ -56,6 +56,8 @@ def cycles(callers: int, span: int, limit: int) -> list[int]:
     while done < limit and now() - start < span:
         with lock("python:0"):
             done += 1
+    while "release=background" in url and ours.inspect("python:0").kind is not libredlock.Kind.FREE:
+        pass
     return [done, now() - start]
 
 
