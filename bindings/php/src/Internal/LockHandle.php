@@ -47,8 +47,10 @@ final class LockHandle extends Handle
 
     public function detach(): void
     {
-        $this->ask('redlock_lock_detach');
-        $this->settled = true;
+        if (!$this->settled) {
+            $this->ask('redlock_lock_detach');
+            $this->settled = true;
+        }
     }
 
     /**

@@ -137,7 +137,7 @@ final class Lock extends \Illuminate\Cache\Lock
         [$own, $renewer] = [$this->held, $this->renewer];
         return $this->with(function (Held $lock) use ($ttl, $own, $renewer): void {
             $renewer = $lock === $own ? $renewer : null;
-            $this->lasting($ttl, $renewer, $lock->extend(...));
+            $this->extend($lock, $ttl, $renewer);
         });
     }
 
@@ -187,7 +187,7 @@ final class Lock extends \Illuminate\Cache\Lock
                 $this->held?->detachAtEnd();
             } else {
                 if ($this->held !== null && $this->renewer !== null) {
-                    $this->with(fn (Held $lock) => $this->lasting($this->ttl, null, $lock->extend(...)));
+                    $this->with(fn (Held $lock) => $this->extend($lock, $this->ttl, null));
                 }
                 $this->held?->detach();
                 $this->renewer = null;
@@ -238,17 +238,22 @@ final class Lock extends \Illuminate\Cache\Lock
     private function take(float $wait, bool $scoped): ?Held
     {
         $place = $this->connection->place();
-        [$client, $name] = [$place->client, $place->prefix . $this->name];
+        $client = $place->client;
+        $name = $place->prefix . $this->name;
         $isDrawn = $this->identity->name === null && $place->packer === null;
         $token = $isDrawn ? null : $place->token($this->identity->identify($this->held));
         $renews = $this->wantsRenewal || ($scoped && $this->ttl <= 0 && $this->options->renews);
         $renewer = $renews ? $client : null;
-        [$fence, $label] = [$this->wantsFence, $this->label];
-        // The client is quickest when it is passed no option at all.
-        $acquire = static fn (float $ttl): ?Held => $renews || $fence || $token !== null || $label !== null
-            ? $client->acquire($name, $ttl, $wait, $renews, fence: $fence, token: $token, label: $label)
-            : $client->acquire($name, $ttl, $wait);
-        $lock = $this->lasting($this->ttl, $renewer, $acquire);
+        $fence = $this->wantsFence;
+        $ttl = $this->ttlFor($this->ttl, $renewer);
+        try {
+            // The client is quickest when it is passed no option at all.
+            $lock = $renews || $fence || $token !== null || $this->label !== null
+                ? $client->acquire($name, $ttl, $wait, $renews, fence: $fence, token: $token, label: $this->label)
+                : $client->acquire($name, $ttl, $wait);
+        } catch (InvalidException $problem) {
+            throw self::explained($problem, $this->ttl, $renewer);
+        }
         if ($lock !== null) {
             if ($isDrawn) {
                 $this->identity->follow($lock);
@@ -256,7 +261,8 @@ final class Lock extends \Illuminate\Cache\Lock
             if (!$scoped) {
                 $renews ? $lock->detachAtEnd() : $lock->detach();
             }
-            [$this->held, $this->renewer] = [$lock, $renewer];
+            $this->held = $lock;
+            $this->renewer = $renewer;
         }
         return $lock;
     }
@@ -323,31 +329,37 @@ final class Lock extends \Illuminate\Cache\Lock
         return $lock;
     }
 
-    /**
-     * Makes a request with the ttl that stands for $seconds, where 0 is Laravel's "for ever".
-     *
-     * @template T
-     * @param ?Client $renewer The client of a hold that is renewed.
-     * @param callable(float): T $request
-     * @return T
-     */
-    private function lasting(float $seconds, ?Client $renewer, callable $request): mixed
+    private function extend(Held $lock, float $seconds, ?Client $renewer): void
     {
-        if (!($seconds <= 0)) {
-            return $request($seconds);
-        }
-        if ($renewer !== null) {
-            $ttl = $this->options->renewedTtl ?? RenewedTtl::of($renewer, StoreOptions::USUAL_TTL);
-            return $request($ttl);
-        }
+        $ttl = $this->ttlFor($seconds, $renewer);
         try {
-            return $request(self::LONGEST_TTL);
+            $lock->extend($ttl);
         } catch (InvalidException $problem) {
-            throw new InvalidException(
-                "{$problem->getMessage()} (a Laravel lock that has no seconds and is not renewed asks for 366 days;"
-                    . ' give it seconds, as with `uniqueFor`, or a callback)',
-                previous: $problem,
-            );
+            throw self::explained($problem, $seconds, $renewer);
         }
+    }
+
+    /**
+     * The ttl that stands for $seconds, where 0 is Laravel's "for ever".
+     *
+     * @param ?Client $renewer The client of a hold that is renewed.
+     */
+    private function ttlFor(float $seconds, ?Client $renewer): float
+    {
+        return match (true) {
+            !($seconds <= 0) => $seconds,
+            $renewer === null => self::LONGEST_TTL,
+            default => $this->options->renewedTtl ?? RenewedTtl::of($renewer, StoreOptions::USUAL_TTL),
+        };
+    }
+
+    /** The application never chose the longest ttl, so a refusal says where that came from. */
+    private static function explained(InvalidException $problem, float $seconds, ?Client $renewer): InvalidException
+    {
+        return !($seconds <= 0) || $renewer !== null ? $problem : new InvalidException(
+            "{$problem->getMessage()} (a Laravel lock that has no seconds and is not renewed asks for 366 days;"
+                . ' give it seconds, as with `uniqueFor`, or a callback)',
+            previous: $problem,
+        );
     }
 }

@@ -18,6 +18,9 @@ final class Caller
 {
     /** Enough to see past CombinedStore and a decorator or two. */
     private const FRAMES = 8;
+    /** How PHP spells the Lock's private properties. */
+    private const KEY = "\0" . Lock::class . "\0key";
+    private const TTL = "\0" . Lock::class . "\0ttl";
 
     /** The ttl of the Lock that is acquiring $key, or null if it has none or the store was called directly. */
     public static function ttl(Key $key): ?float
@@ -26,8 +29,8 @@ final class Caller
         foreach ($frames as $frame) {
             $caller = $frame['object'] ?? null;
             if ($caller instanceof Lock) {
-                [$fields, $private] = [get_mangled_object_vars($caller), "\0" . Lock::class . "\0"];
-                $ttl = ($fields["{$private}key"] ?? null) === $key ? $fields["{$private}ttl"] ?? null : null;
+                $fields = get_mangled_object_vars($caller);
+                $ttl = ($fields[self::KEY] ?? null) === $key ? $fields[self::TTL] ?? null : null;
                 return is_float($ttl) && $ttl !== 0.0 ? $ttl : null;
             }
         }

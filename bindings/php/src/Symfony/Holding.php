@@ -32,13 +32,15 @@ final class Holding
     /** @param ?float $ttl What an acquire has given it, if Symfony is about to ask for that again. */
     public function given(?float $ttl): void
     {
-        [$this->givenTtl, $this->givenAt] = [$ttl, hrtime(true)];
+        $this->givenAt = hrtime(true);
+        $this->givenTtl = $ttl;
     }
 
     /** True at most once for each acquire. */
     public function wasJustGiven(float $ttl): bool
     {
-        [$given, $this->givenTtl] = [$this->givenTtl, null];
+        $given = $this->givenTtl;
+        $this->givenTtl = null;
         return $given === $ttl && hrtime(true) - $this->givenAt < self::MOMENT_NS;
     }
 

@@ -44,6 +44,12 @@ final class Holdings
         return $this->renew || $key->hasState(self::RENEW);
     }
 
+    /** False for a key that is new or released, which is how Symfony's Lock mostly brings one. */
+    public static function mayHold(LockKey|SemaphoreKey $key): bool
+    {
+        return $key->hasState(self::STATE);
+    }
+
     public function put(LockKey|SemaphoreKey $key, Lock $lock): Holding
     {
         $holding = new Holding($lock);
@@ -76,7 +82,7 @@ final class Holdings
      */
     public function with(LockKey|SemaphoreKey $key, callable $action): ?Holding
     {
-        if (!$key->hasState(self::STATE)) {
+        if (!self::mayHold($key)) {
             return null;
         }
         // A copy of the key may have refreshed a lock whose lease has run out here, or does so meanwhile.

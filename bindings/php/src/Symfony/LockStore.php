@@ -120,7 +120,7 @@ final class LockStore implements BlockingStoreInterface, BlockingSharedLockStore
 
     public function exists(Key $key): bool
     {
-        return $this->with($key, static fn (Lock $lock) => $lock->check());
+        return Holdings::mayHold($key) && $this->with($key, static fn (Lock $lock) => $lock->check());
     }
 
     public function delete(Key $key): void
@@ -151,16 +151,9 @@ final class LockStore implements BlockingStoreInterface, BlockingSharedLockStore
         $own = Caller::ttl($key);
         $ttl = $own === null ? $this->initialTtl : max($own, self::SHORTEST_FIRST_TTL);
         $ttl = $ttl === self::DEFAULT_TTL ? $this->defaultTtl : $ttl;
-        $change = function (Lock $lock) use ($key, $shared, $wait, $ttl): void {
-            if ($shared) {
-                $lock->downgrade();
-            } elseif (!$lock->upgrade($wait)) {
-                throw self::busy($key);
-            }
-            $lock->extend($ttl);
-        };
         try {
-            $holding = $this->holdings->with($key, $change) ?? $this->acquire($key, $shared, $ttl, $wait);
+            $holding = Holdings::mayHold($key) ? $this->change($key, $shared, $ttl, $wait) : null;
+            $holding ??= $this->acquire($key, $shared, $ttl, $wait);
         } catch (UnavailableException | InvalidException $failure) {
             throw self::translated($failure);
         }
@@ -170,9 +163,23 @@ final class LockStore implements BlockingStoreInterface, BlockingSharedLockStore
         $this->refuseExpired($key);
     }
 
+    /** Gives the key's lock this mode and ttl, if it has one. */
+    private function change(Key $key, bool $shared, float $ttl, float $wait): ?Holding
+    {
+        return $this->holdings->with($key, static function (Lock $lock) use ($key, $shared, $wait, $ttl): void {
+            if ($shared) {
+                $lock->downgrade();
+            } elseif (!$lock->upgrade($wait)) {
+                throw self::busy($key);
+            }
+            $lock->extend($ttl);
+        });
+    }
+
     private function acquire(Key $key, bool $shared, float $ttl, float $wait): Holding
     {
-        [$renew, $fence] = [$this->holdings->renews($key), $key->hasState(self::FENCE)];
+        $renew = $this->holdings->renews($key);
+        $fence = $key->hasState(self::FENCE);
         $label = $key->hasState(self::LABEL) ? (string) $key->getState(self::LABEL) : null;
         // The client is quickest when it is passed no option at all.
         $lock = $renew || $fence || $shared || $label !== null
