@@ -181,20 +181,23 @@ def test_a_raise_that_loses_a_race_begins_again(shop: Shop, lock: Lock) -> None:
 
 @pytest.mark.parametrize("shop", ["sqlite3"], indirect=True)
 def test_only_an_exclusive_held_lock_with_one_fence_is_taken(shop: Shop, lock: Lock, client: Client) -> None:
-    adopted = client.adopt("a", lock.token)
+    adopted, hour = client.adopt("a", lock.token), 3600 * 10**6
     for unfit, options, cause in [
         (client.acquire("shared", ttl=600, shared=True, fence=True), {}, "is shared"),
         (adopted, {}, "has no fence"),
         (adopted, {"fence": "1); DROP TABLE sales"}, "cannot have the fence"),
+        (adopted, {"fence": lock.fence + 25 * hour}, "over a day ahead"),
+        (adopted, {"fence": 2**63}, "over a day ahead"),
         (lock, {"fence": 1}, "of its own"),
     ]:
         with pytest.raises(InvalidError, match=cause):
             shop.sell(unfit, **options)
     shop.sell(adopted, fence=lock.fence)
+    shop.sell(adopted, fence=lock.fence + 23 * hour)
     lock.release()
     with pytest.raises(LostError):
         shop.sell(lock)
-    assert shop.sales() == 1
+    assert shop.sales() == 2
 
 
 @pytest.mark.parametrize("shop", ["sqlite3"], indirect=True)

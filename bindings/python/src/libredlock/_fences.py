@@ -15,6 +15,8 @@ from ._records import Kind
 
 _TRIES = 10
 _SHOWN = 120
+# A passed fence that is further ahead of our clock is a mistake, and would refuse every later holder.
+_SECONDS_AHEAD = 86_400
 # Its loss shows that the transaction was ended, even if another has begun since.
 _SAVEPOINT = "SAVEPOINT redlock_fenced"
 _ENDED = (
@@ -49,8 +51,13 @@ def _rows(lock: BaseLock, passed: int | None) -> list[_Row]:
 
     if lock.kind is not Kind.EXCLUSIVE:
         raise unfit("is shared, and its holders would refuse each other; upgrade() it first")
-    if passed is not None and (type(passed) is not int or not 0 < passed < 2**63):
+    if passed is not None and (type(passed) is not int or passed <= 0):
         raise unfit(f"cannot have the fence {passed!r}; pass the int that the one who acquired it was given")
+    if passed is not None and passed // 10**6 > time.time() + _SECONDS_AHEAD:
+        raise unfit(
+            f"cannot have the fence {passed}, which is over a day ahead of this host's clock; "
+            "pass the int that the one who acquired it was given, or set the clocks right"
+        )
     rows = []
     for key in lock.keys:
         if key.fence and passed:
