@@ -1,7 +1,7 @@
 //! What a release has written to Redis, every later release must read.
 //! Each `layout-*.txt` is a recording: never change one, only add later ones beside it.
 
-use redlock::Kind;
+use redlock::{HolderState, Kind};
 
 use crate::*;
 
@@ -9,6 +9,7 @@ struct Recording(&'static str);
 
 const FIRST: Recording = Recording(include_str!("layout-1.txt"));
 const SECOND: Recording = Recording(include_str!("layout-2.txt"));
+const THIRD: Recording = Recording(include_str!("layout-3.txt"));
 
 impl Recording {
     /// The commands that restore it; tabs separate their words.
@@ -147,4 +148,115 @@ fn a_recorded_queue_with_flags_is_shown_and_handed_the_lock() {
     let message: String = subscription.get_message().unwrap().get_payload().unwrap();
     assert_eq!(message, format!("7 8 {}", entry[4]));
     assert_eq!(server.get("armed").unwrap(), entry[4].as_bytes());
+}
+
+#[test]
+fn recorded_notes_tell_each_holders_state_and_process() {
+    use HolderState::*;
+    let (_server, client) = THIRD.restore();
+    // Process 6105 adopted the first two, whose ids have other pids.
+    for (name, state, pid, label, is_timed) in [
+        ("adopted", Holding, 6105, Some("deploy 81"), true),
+        ("stepped", Unattended, 6105, None, true),
+        ("unattended", Unattended, 6112, None, true),
+        ("outlasted", Holding, 6105, None, false),
+        ("kept", AtLeast, 6105, None, false),
+        ("reserved", Reserved, 6120, Some("next"), false),
+        ("reserved-share", Reserved, 6124, None, false),
+    ] {
+        let [holder] = &client.inspect(name).unwrap().holders[..] else { panic!("{name}") };
+        assert_eq!((holder.state, holder.pid, &*holder.host), (state, pid, "vm"), "{name}");
+        assert_eq!(holder.label.as_deref(), label.map(str::as_bytes), "{name}");
+        assert_eq!(holder.held.is_some(), is_timed, "{name}");
+        assert_eq!(holder.permits, if name == "reserved-share" { 2 } else { 1 }, "{name}");
+    }
+}
+
+#[test]
+fn recorded_at_least_times_outlast_a_release() {
+    let (server, client) = THIRD.restore();
+    let step = |name| client.adopt(name, THIRD.word("SET", name, 2), &Options::new().unattended());
+    // Each key has ten minutes left. One at-least time ends five minutes before its lease, and
+    // the other five minutes after.
+    for (name, lease, at_least) in [("stepped", 600_000, 300_000), ("outlasted", 300_000, 600_000)]
+    {
+        let lock = step(name).unwrap();
+        assert!((ms(lease) - LONG..=ms(lease)).contains(&lock.remaining()), "{name}");
+        lock.release().unwrap();
+        assert!((at_least - 60_000..=at_least + 1000).contains(&pttl(&server, name)), "{name}");
+        assert_eq!(client.inspect(name).unwrap().holders[0].state, HolderState::AtLeast);
+    }
+    busy(take(&client, "kept"));
+    assert_eq!(step("kept").unwrap_err().kind(), ErrorKind::Lost);
+}
+
+#[test]
+fn a_recorded_limit_rises_once_the_lowest_has_left() {
+    let (_server, client) = THIRD.restore();
+    let join = || take_with(&client, "pool", &Options::new().limit(8));
+    fails(join(), ErrorKind::Invalid, "a limit of 4");
+    let lowest = THIRD.word("ZADD", "pool:redlock:notes", 3).strip_prefix("lowest - 0 ").unwrap();
+    client.adopt("pool", lowest, &Options::new()).unwrap().release().unwrap();
+    let _joined = join().unwrap();
+    let pool = client.inspect("pool").unwrap();
+    assert_eq!((pool.limit, pool.holders.len()), (Some(8), 3));
+}
+
+#[test]
+fn recorded_tickets_tell_how_long_each_has_waited() {
+    let (server, client) = THIRD.restore();
+    let tickets =
+        THIRD.commands().filter(|it| it[0] == "ZADD" && it[1].starts_with("queued:redlock:queue"));
+    let joined = Vec::from_iter(tickets.map(|it| ms(it[2].parse::<f64>().unwrap() as u64 / 100)));
+    let queue = client.inspect("queued").unwrap().queue;
+    let now = Duration::from_secs(server.query::<(u64, u64)>("TIME").0);
+    let shown = queue.iter().map(|it| (it.mode, it.label.as_deref()));
+    assert!(shown.eq([(Kind::Exclusive, Some(&b"deploy 82"[..])), (Kind::Shared, None)]));
+    for (waiter, joined) in queue.iter().zip(joined) {
+        assert!(waiter.waited.unwrap().abs_diff(now.saturating_sub(joined)) < LONG, "{waiter:?}");
+    }
+    // An upgrade's ticket is 0, which is no time.
+    let upgrade = client.inspect("upgrading").unwrap().queue.remove(0);
+    assert_eq!((upgrade.mode, upgrade.pid, upgrade.waited), (Kind::Exclusive, 6149, None));
+}
+
+/// Listens as the client of the first waiter of `name`, which keeps that alive, while `act` runs.
+/// Gives the waiter's entry, and the first message for it.
+fn first_waiter_hears(server: &Server, name: &str, act: impl FnOnce()) -> (&'static str, String) {
+    let entry = THIRD.word("ZADD", &format!("{name}:redlock:queue"), 3);
+    let mut connection = server.connect().unwrap();
+    let mut subscription = connection.as_pubsub();
+    subscription.subscribe(format!("redlock:{}", entry.split(' ').nth(1).unwrap())).unwrap();
+    act();
+    (entry, subscription.get_message().unwrap().get_payload().unwrap())
+}
+
+#[test]
+fn a_recorded_request_is_handed_the_lock_and_a_resting_waiter_gets_a_reservation() {
+    let (server, client) = THIRD.restore();
+    let free = |name| {
+        first_waiter_hears(&server, name, || assert!(client.force_release(name, false).unwrap()))
+    };
+    let (entry, message) = free("armed");
+    let id = entry.rsplit(' ').next().unwrap();
+    assert_eq!(message, format!("1 2 {id}"));
+    assert_eq!(server.get("armed").unwrap(), id.as_bytes());
+    assert!((10_000..=30_000).contains(&pttl(&server, "armed")));
+
+    let (entry, message) = free("queued");
+    assert_eq!(message, "1");
+    assert_eq!(server.get("queued").unwrap(), format!("redlock:next:{entry}").as_bytes());
+}
+
+#[test]
+fn a_recorded_upgrade_stops_new_readers_and_is_woken_when_it_is_alone() {
+    let (server, client) = THIRD.restore();
+    let (_, message) = first_waiter_hears(&server, "upgrading", || {
+        busy(take_with(&client, "upgrading", &Options::new().shared()));
+        let other = THIRD.word("ZADD", "upgrading:redlock:holders", 3);
+        client.adopt("upgrading", other, &Options::new()).unwrap().release().unwrap();
+    });
+    assert_eq!(message, "1");
+    let info = client.inspect("upgrading").unwrap();
+    assert_eq!((info.kind, info.holders.len(), info.waiters), (Kind::Shared, 1, 1));
 }
