@@ -17,6 +17,14 @@ type hold struct {
 
 	watchOnce sync.Once
 
+	// Written once, before users is closed. Keeping the handle instead would keep
+	// a closed client's connections open until the Lock is collected.
+	last struct {
+		once sync.Once
+		keys []Key
+		kind Kind
+	}
+
 	mu       sync.Mutex // never held while calling the handle, whose report of a loss takes it
 	ctx      *lockContext
 	ended    error // the context's cause, kept even while there is no context
@@ -41,8 +49,9 @@ func (h *hold) abandon() {
 	}
 }
 
-// close records the result of the final release.
+// close records the result of the final release. The caller is a user.
 func (h *hold) close(result error) {
+	h.last.once.Do(func() { h.last.keys, h.last.kind = h.handle.keys(), h.handle.kind() })
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.released = result

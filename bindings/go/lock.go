@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"runtime"
+	"slices"
 	"time"
 )
 
@@ -43,24 +44,30 @@ type Key struct {
 	Fence int64 // 0 without the option [Fence]
 }
 
-// Keys returns the key of each name with its present fence, sorted by key; nil once
-// the lock is released. It sends nothing.
-func (l *Lock) Keys() []Key { return look(l, handle.keys) }
+// Keys returns the key of each name with its present fence, sorted by key. It sends
+// nothing, and a release does not change it.
+func (l *Lock) Keys() []Key {
+	return look(l, handle.keys, func(h *hold) []Key { return slices.Clone(h.last.keys) })
+}
 
 // Kind returns [KindExclusive] or [KindShared], as upgrades and downgrades have left
-// it; [KindFree] once the lock is released. It sends nothing.
-func (l *Lock) Kind() Kind { return look(l, handle.kind) }
+// it. It sends nothing, and a release does not change it.
+func (l *Lock) Kind() Kind {
+	return look(l, handle.kind, func(h *hold) Kind { return h.last.kind })
+}
 
 // Remaining returns how long the lock may still be relied on; 0 once it is lost
 // or released. It sends nothing.
-func (l *Lock) Remaining() time.Duration { return look(l, handle.remaining) }
+func (l *Lock) Remaining() time.Duration {
+	return look(l, handle.remaining, func(*hold) time.Duration { return 0 })
+}
 
-// look gives the zero value once the handle is freed.
-func look[T any](l *Lock, read func(handle) T) (none T) {
+// look reads the handle, or once that is closed, what the hold has kept of it.
+func look[T any](l *Lock, read func(handle) T, recall func(*hold) T) T {
 	defer runtime.KeepAlive(l)
 	h := l.hold
 	if !h.users.join() {
-		return none
+		return recall(h)
 	}
 	defer h.leave()
 	return read(h.handle)

@@ -25,7 +25,7 @@ func rowsOf(lock *redlock.Lock, passed *int64) ([]row, error) {
 		return nil, fail(redlock.ErrInvalid, "lock %.120q %s", lock.Name(), problem)
 	}
 	keys, kind := lock.Keys(), lock.Kind()
-	// After those two, which mean nothing once the lock is released.
+	// After those two, which mean nothing if a defect has stopped the client.
 	if err := lock.Valid(); err != nil {
 		return nil, err
 	}

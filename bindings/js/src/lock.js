@@ -6,7 +6,7 @@ import { KINDS, readKeys } from './info.js';
 
 /** @import * as api from './api.js' */
 /** @import { Engine } from './engine.js' */
-/** @import { Exports } from './module.js' */
+/** @import { Exports, Put } from './module.js' */
 
 /**
  * A lock's state in the module. It must not refer to the handle.
@@ -47,6 +47,11 @@ export class Lock {
    * @type {Error | undefined}
    */
   #loss;
+  /**
+   * What the module said just before it forgot the hold.
+   * @type {{ keys: Put, kind: 'exclusive' | 'shared' } | undefined}
+   */
+  #last;
 
   /**
    * @param {Hold} hold
@@ -75,16 +80,11 @@ export class Lock {
   }
 
   get keys() {
-    const { engine, id } = this.#hold;
-    if (this.#phase === 'freed') return [];
-    engine.enter((wasm) => wasm.keys(id));
-    return readKeys(engine.instance.take());
+    return readKeys(this.#last?.keys ?? this.#askKeys());
   }
 
   get kind() {
-    const { engine, id } = this.#hold;
-    const kind = this.#phase === 'freed' ? 0 : engine.enter((wasm) => wasm.kind(id));
-    return /** @type {api.Lock['kind']} */ (KINDS[kind ?? 0]);
+    return this.#last?.kind ?? this.#askKind();
   }
 
   get remaining() {
@@ -150,6 +150,8 @@ export class Lock {
         if (!(error instanceof LostError)) throw error;
         this.#loss = error;
       }
+      // Of two releases at once, the second finds the hold forgotten.
+      this.#last ??= { keys: this.#askKeys(), kind: this.#askKind() };
       this.#phase = 'freed';
       unreleased.unregister(this.#hold);
       engine.enter((wasm) => wasm.forget(id));
@@ -169,6 +171,18 @@ export class Lock {
 
   async [Symbol.asyncDispose]() {
     if (!this.#detached) await this.release();
+  }
+
+  #askKeys() {
+    const { engine, id } = this.#hold;
+    engine.enter((wasm) => wasm.keys(id));
+    return engine.instance.take();
+  }
+
+  /** If the module has crashed, it gives the weaker of the two. */
+  #askKind() {
+    const { engine, id } = this.#hold;
+    return KINDS[engine.enter((wasm) => wasm.kind(id)) ?? 0] === 'exclusive' ? 'exclusive' : 'shared';
   }
 
   /**

@@ -13,13 +13,14 @@ test('acquireOrThrow rejects where acquire gives null', async (t) => {
   assert.equal((await locks.inspect('a')).kind, 'free');
 });
 
-test('a lock has keys and a kind until it is released', async (t) => {
+test('a key that is not UTF-8 is a Buffer, even after two releases at once', async (t) => {
   const { locks } = await setUp(t);
   const lock = await locks.acquireOrThrow('b', { ttl: LONG, also: [Buffer.from([0xff])] });
   const keys = [{ key: 'b', fence: undefined }, { key: Buffer.from([0xff]), fence: undefined }];
   assert.deepEqual([lock.kind, lock.keys], ['exclusive', keys]);
-  await lock.release();
-  assert.deepEqual([lock.kind, lock.keys], ['free', []]);
+  await Promise.all([lock.release(), lock.release()]);
+  assert.deepEqual([lock.kind, lock.keys], ['exclusive', keys]);
+  assert.equal((await locks.inspect('b')).kind, 'free');
 });
 
 /** Aborts ever later, a microtask or a turn of the event loop at a time, until the call wins five times running. */
