@@ -1,4 +1,5 @@
 // The public API. All times are milliseconds.
+// A member that a released interface gains is optional, so that test doubles keep compiling.
 /// <reference types="node" />
 
 /** Any bytes. A string stands for its UTF-8. */
@@ -113,14 +114,15 @@ export interface Holder {
   ttl: number;
   /** For how long it has held the lock. It is known if it gave a label. */
   held: number | null;
-  /** How many of a semaphore's permits it has; otherwise 1. */
-  permits: number;
+  /** How many of a semaphore's permits it has; otherwise 1. Only a test double lacks it. */
+  permits?: number;
   /**
    * Why the name is kept for it. `reserved`: its turn has come, and it has yet to take the lock.
    * `unattended`: no process keeps the lock, as after `redlock acquire`. `at-least`: the lock is
    * over, and only `atLeast` keeps the name taken. Later releases may add more.
+   * Only a test double lacks it.
    */
-  state: 'holding' | 'reserved' | 'unattended' | 'at-least';
+  state?: 'holding' | 'reserved' | 'unattended' | 'at-least';
 }
 
 /** A caller in a lock's queue. */
@@ -129,8 +131,8 @@ export interface Waiter {
   pid: number;
   label: string | Buffer | null;
   mode: 'exclusive' | 'shared';
-  /** For how long it has waited, if that is known. */
-  waited: number | null;
+  /** For how long it has waited, if that is known. Only a test double lacks it. */
+  waited?: number | null;
 }
 
 /** One of a lock's names, as Redis has it. */
@@ -195,10 +197,10 @@ export interface Lock {
   readonly token: string | Buffer;
   /** `undefined` unless the acquire asked for one. */
   readonly fence: number | undefined;
-  /** The key of each name with its present fence, sorted by key; none once it is released. */
-  readonly keys: Key[];
-  /** As upgrades and downgrades have left it; `free` once it is released. */
-  readonly kind: 'exclusive' | 'shared' | 'free';
+  /** The key of each name with its present fence, sorted by key, even after a release. Only a test double lacks it. */
+  readonly keys?: Key[];
+  /** As upgrades and downgrades have left it, even after a release. Only a test double lacks it. */
+  readonly kind?: 'exclusive' | 'shared';
   /** How long the lock may still be relied on; 0 once it is lost or released. */
   readonly remaining: number;
   /** Whether any time remains. It sends nothing. */

@@ -70,7 +70,7 @@ function parse(words) {
 }
 
 /** @param {api.Lock} lock */
-function describe({ name, token, fence, remaining, kind, keys }) {
+function describe({ name, token, fence, remaining, kind, keys = [] }) {
   for (const key of keys) put('key', { ...key });
   return { name, token, fence, remaining, kind };
 }
