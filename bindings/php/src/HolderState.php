@@ -4,7 +4,7 @@ declare(strict_types=1);
 
 namespace Redlock;
 
-/** Why a holder has its name. */
+/** Why a holder has its name. Later releases may add more cases. */
 enum HolderState: string
 {
     /** Its process has acquired or adopted the lock. */

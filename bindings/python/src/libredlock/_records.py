@@ -1,4 +1,7 @@
-"""What the library tells of locks. Times are seconds, and None is what is not known or not set."""
+"""What the library tells of locks. Times are seconds, and None is what is not known or not set.
+
+Later releases may add fields to the records, which is why they are built by keyword only, and members to the enums.
+"""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -12,7 +15,7 @@ class _Word(str, Enum):
 
 
 class Kind(_Word):
-    """What is at a name. A foreign key is another library's lock, or other data."""
+    """What is at a name. A foreign key is another library's lock, or other data. Later releases may add more."""
 
     FREE = "free"
     EXCLUSIVE = "exclusive"
@@ -21,7 +24,7 @@ class Kind(_Word):
 
 
 class HolderState(_Word):
-    """Why a holder has its name."""
+    """Why a holder has its name. Later releases may add more."""
 
     HOLDING = "holding"
     RESERVED = "reserved"
@@ -30,6 +33,8 @@ class HolderState(_Word):
 
 
 class EventKind(_Word):
+    """What happened. Later releases may add more."""
+
     ACQUIRED = "acquired"
     BUSY = "busy"
     RELEASED = "released"
@@ -43,7 +48,7 @@ _STATES = {getattr(lib, f"REDLOCK_HOLDER_{state.name}"): state for state in Hold
 EVENT_KINDS = {getattr(lib, f"REDLOCK_REPORT_{kind.name}"): kind for kind in EventKind}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Key:
     """A name's whole key in Redis, with the URL's prefix."""
 
@@ -51,18 +56,18 @@ class Key:
     fence: int | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Holder:
     host: str
     pid: int
-    ttl: float | None
+    ttl: float
     label: str | None
     held: float | None
     permits: int
     state: HolderState
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Waiter:
     host: str
     pid: int
@@ -71,7 +76,7 @@ class Waiter:
     waited: float | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Info:
     """A name at one moment. `waiters` counts the whole queue, and `queue` has its first 100."""
 
@@ -85,7 +90,7 @@ class Info:
     queue: tuple[Waiter, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Counters:
     acquired: int
     busy: int
@@ -95,7 +100,7 @@ class Counters:
     waited: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Event:
     """A log record's attribute `redlock`. `missed` counts the earlier ones that a full queue dropped."""
 
@@ -113,7 +118,7 @@ def _seconds(milliseconds: int) -> float | None:
 
 def read_keys(lock: Pointer) -> tuple[Key, ...]:
     return tuple(
-        Key(text(lib.redlock_lock_key, lock, at) or "", lib.redlock_lock_key_fence(lock, at) or None)
+        Key(key=text(lib.redlock_lock_key, lock, at) or "", fence=lib.redlock_lock_key_fence(lock, at) or None)
         for at in range(lib.redlock_lock_keys(lock))
     )
 
@@ -122,7 +127,7 @@ def _read_holder(info: Pointer, at: int) -> Holder:
     return Holder(
         host=decode(ffi.string(lib.redlock_info_holder_host(info, at))),
         pid=lib.redlock_info_holder_pid(info, at),
-        ttl=_seconds(lib.redlock_info_holder_ttl_ms(info, at)),
+        ttl=lib.redlock_info_holder_ttl_ms(info, at) / 1000,
         label=text(lib.redlock_info_holder_label, info, at),
         held=_seconds(lib.redlock_info_holder_held_ms(info, at)),
         permits=lib.redlock_info_holder_permits(info, at),
@@ -158,7 +163,7 @@ def read_counters(client: Pointer) -> Counters:
         lib.redlock_client_counter(client, getattr(lib, f"REDLOCK_COUNTER_{name}"))
         for name in ("ACQUIRED", "BUSY", "LOST", "RENEWED", "ERRORS", "WAITED_MS")
     )
-    return Counters(acquired, busy, lost, renewed, errors, waited / 1000)
+    return Counters(acquired=acquired, busy=busy, lost=lost, renewed=renewed, errors=errors, waited=waited / 1000)
 
 
 def read_event(report: Pointer) -> Event:
