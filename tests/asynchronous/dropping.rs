@@ -88,6 +88,16 @@ fn a_list_loses_nothing_when_a_step_is_dropped() {
 }
 
 #[test]
+fn a_list_outlives_its_client_and_its_prefix() {
+    let (_server, client, other) = start();
+    let _lock = other.acquire("a", LONG, NO_WAIT).unwrap();
+    let prefix = String::from("a");
+    let list = client.list(&prefix, false).unwrap();
+    drop((client, prefix));
+    assert_eq!(thread::spawn(|| block_on(list.count())).join().unwrap(), 1);
+}
+
+#[test]
 fn events_end_with_their_client() {
     let (_server, client, _) = start();
     let events = client.observe().unwrap();

@@ -6,7 +6,7 @@ use std::sync::mpsc::TrySendError;
 use std::task::Poll;
 use std::time::Duration;
 
-use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use futures_util::stream::{self, Stream, StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
 
 use super::lock::AsyncLock;
@@ -107,11 +107,14 @@ impl AsyncClient {
     }
 
     /// As [`Client::list`](crate::Client::list). The stream ends after an error.
-    pub fn list(
+    ///
+    /// `Stream` is the trait of the crate `futures-core` 0.3, which `futures` and
+    /// `tokio-stream` export too.
+    pub fn list<P: AsRef<[u8]>>(
         &self,
-        prefix: impl AsRef<[u8]>,
+        prefix: P,
         foreign: bool,
-    ) -> Result<BoxStream<'static, Result<Info>>> {
+    ) -> Result<impl Stream<Item = Result<Info>> + Send + Unpin + 'static + use<P>> {
         let session = self.0.get()?;
         let list = Local::new((session.client.list(prefix.as_ref(), foreign), session.clone()));
         let pages = stream::try_unfold(list, |list: Local<(facade::List, Arc<Session>)>| async {
@@ -142,7 +145,9 @@ impl AsyncClient {
     /// A stream of what happens to this client's locks in this process from now on. It holds
     /// 4096 events; later ones are dropped until there is room. It ends once the client and
     /// its locks are gone.
-    pub fn observe(&self) -> Result<BoxStream<'static, Event>> {
+    ///
+    /// `Stream` is the trait of the crate `futures-core` 0.3, as for [`list`](Self::list).
+    pub fn observe(&self) -> Result<impl Stream<Item = Event> + Send + Unpin + use<>> {
         let (sender, receiver) = mpsc::channel(MAX_EVENTS);
         self.0.get()?.client.observe(Box::new(move |event| {
             sender.try_send(event).map_err(|error| match error {

@@ -60,7 +60,7 @@ impl Runner {
             }
             ("counters", _) => Ok(reply::counters(client.counters())),
             ("observe", _) => {
-                self.events = Some(client.observe()?);
+                self.events = Some(client.observe()?.boxed());
                 Ok(Fields::default())
             }
             ("events", _) => {
