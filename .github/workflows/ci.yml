@@ -20,7 +20,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          # make test-compat builds release 1.0.0 from the history.
+          # make test-compat builds the earlier releases, which mk/compat.mk lists, from the history.
           fetch-depth: 0
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
