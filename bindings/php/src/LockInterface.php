@@ -46,6 +46,7 @@ interface LockInterface
 
     /**
      * Frees the lock and wakes the next waiter. After a success it does nothing.
+     * With `release=background` in the URL, it returns once its request is sent.
      *
      * @throws LostException If the lock did not last until now.
      * @throws UnavailableException It may be called again, and is also retried in the background.
