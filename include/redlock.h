@@ -332,8 +332,14 @@ redlock_status redlock_client_per_thread(const char *url,
 uint64_t redlock_client_counter(const redlock_client *client, int counter);
 
 /*
- Its locks and calls go on working. If cancelled calls are still being cleaned
- up, it waits for that, half a second at most.
+ Waits for the work that the client has left in the background: with release=background
+ in the URL, the releases that are under way; and the clean-up after cancelled calls, for
+ half a second at most. Call it before _exit or exec.
+ */
+void redlock_client_flush(const redlock_client *client);
+
+/*
+ Its locks and calls go on working. It first waits as redlock_client_flush does.
  */
 void redlock_client_free(redlock_client *client);
 
@@ -730,7 +736,8 @@ void redlock_options_limit(redlock_options *options, int64_t limit);
 void redlock_options_permits(redlock_options *options, int64_t permits);
 
 /*
- Lets this hold's limit differ from that of the present holders. The lowest counts.
+ Lets this hold's limit differ from that of the present holders. While they
+ disagree, the lowest limit applies.
  */
 void redlock_options_flexible_limit(redlock_options *options);
 

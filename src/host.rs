@@ -88,6 +88,11 @@ pub trait Host: Send + Sync {
     /// Runs a job that nobody waits for to its end. It may be a few ms late.
     fn finish(&self, job: Job);
 
+    /// The same, and a normal exit of the process waits for it until `deadline`, if it can.
+    fn finish_before_exit(&self, job: Job, _deadline: Moment) {
+        self.finish(job);
+    }
+
     /// Runs `job` at `at`.
     fn schedule(&self, at: Moment, job: Job) -> JobId;
 

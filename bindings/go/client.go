@@ -53,8 +53,9 @@ func Open(url string) (*Client, error) {
 
 // Close refuses new calls with [ErrInvalid]. Locks, and acquires that are
 // already waiting, go on working; the connections close after the last of them.
-// If cancelled acquires are still being cleaned up, Close waits for that, half a
-// second at most. It may be repeated, and fails only inside testing/synctest.
+// With release=background in the URL, Close waits for the releases that are under
+// way. If cancelled acquires are still being cleaned up, it waits for that too, half
+// a second at most. It may be repeated, and fails only inside testing/synctest.
 func (c *Client) Close() error {
 	if err := refuseBubble(); err != nil {
 		return err

@@ -81,7 +81,7 @@ func Permits(permits int) Option {
 }
 
 // FlexibleLimit lets this hold's [Limit] differ from that of the present holders,
-// as during a deploy that changes it. The lowest counts.
+// as during a deploy that changes it. While they disagree, the lowest limit applies.
 func FlexibleLimit() Option {
 	return Option{func(c *choices) { c.flexibleLimit = true }}
 }

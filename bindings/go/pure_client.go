@@ -40,15 +40,18 @@ func newEngine(url string) (engine, error) {
 const settling = 500 * time.Millisecond
 
 func (c pureClient) free() {
-	for end := time.Now().Add(settling); c.isTidying() && time.Now().Before(end); {
+	for c.says(c.core.Xis_releasing) {
+		time.Sleep(time.Millisecond)
+	}
+	for end := time.Now().Add(settling); c.says(c.core.Xis_tidying) && time.Now().Before(end); {
 		time.Sleep(time.Millisecond)
 	}
 	_ = c.do(c.core.Xforget_client)
 }
 
-func (c pureClient) isTidying() (tidying bool) {
-	_ = c.do(func() { tidying = c.core.Xis_tidying() != 0 })
-	return tidying
+func (c pureClient) says(question func() int32) (yes bool) {
+	_ = c.do(func() { yes = question() != 0 })
+	return yes
 }
 
 func (c pureClient) counters() (all Counters) {

@@ -73,6 +73,7 @@ redlock_status redlock_client_new(const char *url, redlock_client **client, redl
 redlock_status redlock_client_persistent(const char *url, redlock_client **client, redlock_error **error);
 redlock_status redlock_client_per_thread(const char *url, redlock_client **client, redlock_error **error);
 uint64_t redlock_client_counter(const redlock_client *client, int counter);
+void redlock_client_flush(const redlock_client *client);
 void redlock_client_free(redlock_client *client);
 const char *redlock_version(void);
 uint32_t redlock_abi_version(void);

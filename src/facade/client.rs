@@ -81,6 +81,12 @@ impl Client {
         self.0.counters()
     }
 
+    /// Ends when the releases that are now under way in the background have, if there are any.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn end_of_releases(&self) -> Option<impl Future<Output = ()> + Send + use<'_>> {
+        self.0.end_of_releases()
+    }
+
     /// Whether clean-ups are under way that a process should not exit before.
     pub fn is_tidying(&self) -> bool {
         self.0.is_tidying()

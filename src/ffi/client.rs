@@ -95,8 +95,15 @@ pub extern "C" fn redlock_client_counter(client: Option<&redlock_client>, counte
         .unwrap_or(0)
 }
 
-/// Its locks and calls go on working. If cancelled calls are still being cleaned
-/// up, it waits for that, half a second at most.
+/// Waits for the work that the client has left in the background: with release=background
+/// in the URL, the releases that are under way; and the clean-up after cancelled calls, for
+/// half a second at most. Call it before _exit or exec.
+#[unsafe(no_mangle)]
+pub extern "C" fn redlock_client_flush(client: Option<&redlock_client>) {
+    quietly(|| client.into_iter().for_each(|client| client.0.0.settle()));
+}
+
+/// Its locks and calls go on working. It first waits as redlock_client_flush does.
 #[unsafe(no_mangle)]
 pub extern "C" fn redlock_client_free(client: Option<Box<redlock_client>>) {
     quietly(|| client.into_iter().for_each(|client| client.0.0.settle()));

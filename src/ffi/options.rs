@@ -97,7 +97,8 @@ pub extern "C" fn redlock_options_permits(options: Option<&mut redlock_options>,
     );
 }
 
-/// Lets this hold's limit differ from that of the present holders. The lowest counts.
+/// Lets this hold's limit differ from that of the present holders. While they
+/// disagree, the lowest limit applies.
 #[unsafe(no_mangle)]
 pub extern "C" fn redlock_options_flexible_limit(options: Option<&mut redlock_options>) {
     redlock_options::change(options, |options| Ok(options.flexible_limit()));

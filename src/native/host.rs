@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 
 use super::helper::Helper;
 use super::runtime::catch_up;
-use super::{file, lone, socket, system};
+use super::{exit, file, lone, socket, system};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::{Address, Host, Job, JobId, Moment, Stream, Tls};
 
@@ -83,6 +83,10 @@ impl Host for NativeHost {
 
     fn finish(&self, job: Job) {
         self.helper.finish(job);
+    }
+
+    fn finish_before_exit(&self, job: Job, deadline: Moment) {
+        self.helper.finish(exit::awaited(job, deadline));
     }
 
     fn random(&self) -> Result<u128> {

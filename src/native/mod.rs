@@ -16,6 +16,7 @@ mod host;
 mod helper;
 mod socket;
 
+mod exit;
 mod file;
 mod runtime;
 mod tls;

@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use redis::{Cmd, FromRedisValue};
 
+use super::blocking::Client;
 use super::host::{Driver, NativeHost};
 use super::runtime::Runtime;
+use super::session::Sessions;
 use crate::error::{Error, Outlook, Result};
 use crate::host::{Address, Host};
 use crate::routing::deployment::{Deployment, sentinels};
@@ -22,6 +24,14 @@ use crate::routing::url::{Config, Scheme};
 /// Whether Redis was away, as opposed to refusing for good.
 pub fn may_pass(error: &Error) -> bool {
     error.outlook != Outlook::Permanent
+}
+
+/// A client that waits for its releases whatever the URL says, since the command's exit
+/// status tells how they went.
+pub fn open_client(url: &str) -> Result<Client> {
+    let mut config = Config::parse(url)?;
+    config.settings.background_release = false;
+    Sessions::new(config, Driver::Callers).map(Client)
 }
 
 /// What a URL says, and the servers that it leads to.
@@ -84,7 +94,7 @@ impl Probe {
             Deployment::Found(directory) => {
                 // Any request makes it look for the masters.
                 let (command, deadline) = (&redis::cmd("PING"), self.host().now() + self.timeout());
-                let request = Request { slot: 0, command, deadline, replicate_if: None };
+                let request = Request::query(command, deadline);
                 match self.host.helper.runtime.block_on(directory.send(request)) {
                     Err(fault) if directory.masters().is_empty() => return Err(fault.into()),
                     _ => directory.masters().into_iter().map(|(_, server)| server).collect(),

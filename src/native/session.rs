@@ -26,7 +26,10 @@ pub struct Sessions {
 
 impl Sessions {
     pub(super) fn open(url: &str, driver: Driver) -> Result<Arc<Self>> {
-        let config = Config::parse(url)?;
+        Self::new(Config::parse(url)?, driver)
+    }
+
+    pub(super) fn new(config: Config, driver: Driver) -> Result<Arc<Self>> {
         if let Some(tls) = &config.tls {
             tls.connector()?;
         }
@@ -78,9 +81,12 @@ impl Session {
         self.helper().runtime.block_on(request)?.accept()
     }
 
-    /// Gives the helper thread time to release what cancelled calls left,
-    /// since the process may exit next.
+    /// Finishes the releases that are under way, and gives the helper thread time to release
+    /// what cancelled calls left, since the process may exit next.
     fn settle(&self) {
+        if let Some(end) = self.client.end_of_releases() {
+            self.helper().runtime.block_on(end);
+        }
         let deadline = now() + self.patience;
         while self.client.is_tidying() && now() < deadline {
             std::thread::sleep(Duration::from_micros(500));

@@ -98,6 +98,24 @@ impl Connection {
         answers
     }
 
+    /// Like [`send`](Self::send), but writes them before it returns, as far as the stream
+    /// takes them. The caller may then leave without anything else having run.
+    pub fn send_at_once<const N: usize>(&self, commands: [Option<&Cmd>; N]) -> [Answer; N] {
+        let mut slot = locked(&self.0.io);
+        let mut line = locked(&self.0.line);
+        let answers = commands.map(|command| Answer(command.map(|command| line.enqueue(command))));
+        let Some(io) = &mut *slot else { return answers };
+        io.sending.append(&mut line.unsent);
+        drop(line);
+        let written = io.write(&mut Context::from_waker(Waker::noop()));
+        let is_done = written.is_ok() && io.sending.is_empty() && !io.unflushed;
+        drop(slot);
+        // The pump waits for room, or meets the same failure.
+        let pump = locked(&self.0.line).pump.take_if(|_| !is_done);
+        pump.into_iter().for_each(Waker::wake);
+        answers
+    }
+
     pub fn ask(&self, command: &Cmd) -> impl Future<Output = Reply> + use<> {
         let [answer] = self.send([Some(command)]);
         answer.get()

@@ -9,7 +9,7 @@ use redis::{Cmd, Value};
 
 use super::connection::{Answer, Connection};
 use super::fault::{Cause, Fault, Reply};
-use super::node::Listener;
+use super::node::{Listener, Request};
 use super::password;
 use super::url::Login;
 use super::wait::Waits;
@@ -206,13 +206,17 @@ impl Endpoint {
     pub fn send<'a>(
         self: &'a Arc<Self>,
         link: &'a Arc<Link>,
-        command: &Cmd,
+        request: Request<'_>,
         asking: bool,
     ) -> impl Future<Output = Reply> + use<'a> {
         self.log_in_again(link);
         let asking = asking.then(|| redis::cmd("ASKING"));
-        let [_, reply, role] =
-            link.connection.send([asking.as_ref(), Some(command), link.role.as_ref()]);
+        let commands = [asking.as_ref(), Some(request.command), link.role.as_ref()];
+        let [_, reply, role] = match request.on_sent {
+            Some(_) => link.connection.send_at_once(commands),
+            None => link.connection.send(commands),
+        };
+        request.on_sent.inspect(|on_sent| on_sent());
         self.receive(link, reply, role)
     }
 

@@ -17,6 +17,17 @@ pub struct Request<'a> {
     pub deadline: Moment,
     /// Picks the replies that count only once the replicas have the write.
     pub replicate_if: Option<fn(&Value) -> bool>,
+    /// Has the command written at once, and not with others, and is called when it has been.
+    pub on_sent: Option<&'a OnSent>,
+}
+
+pub type OnSent = dyn Fn() + Send + Sync;
+
+impl<'a> Request<'a> {
+    /// For a command that has no key and writes nothing.
+    pub fn query(command: &'a Cmd, deadline: Moment) -> Self {
+        Self { slot: 0, command, deadline, replicate_if: None, on_sent: None }
+    }
 }
 
 /// One master of a node.

@@ -37,7 +37,7 @@ impl Server {
     /// Sends a command that changes nothing, within the client's timeout.
     pub async fn query(&self, command: &Cmd) -> Reply {
         let deadline = self.host().now() + self.endpoint.access.timeout;
-        let request = Request { slot: 0, command, deadline, replicate_if: None };
+        let request = Request::query(command, deadline);
         match self.exchange(request, false).await {
             Err(fault) if fault.cause == Cause::Dropped => self.exchange(request, false).await,
             reply => reply,
@@ -63,7 +63,7 @@ impl Server {
         let (heard, mut written) = (link.connection.heard(), None);
         let send = async {
             link.connection.caught_up().await;
-            let reply = self.endpoint.send(&link, request.command, asking);
+            let reply = self.endpoint.send(&link, request, asking);
             written = Some(link.connection.sent());
             reply.await
         };

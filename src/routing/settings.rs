@@ -19,6 +19,8 @@ pub struct Settings {
     pub replicas: u32,
     /// Other clients poll for the same locks, and need to find them free.
     pub mixed: bool,
+    /// A release returns once it is sent.
+    pub background_release: bool,
     /// A server may be deposed unawares. Each reply is checked for that, which no message can be.
     pub sentinel: bool,
 }
@@ -32,6 +34,7 @@ impl Default for Settings {
             restart_guard: None,
             replicas: 0,
             mixed: false,
+            background_release: false,
             sentinel: false,
         }
     }

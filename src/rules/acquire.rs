@@ -138,7 +138,7 @@ impl<'a> Attempts<'a> {
     }
 
     pub async fn run(&mut self) -> Result<Grant> {
-        let result = self.keep_trying().await;
+        let result = self.try_past_own_releases().await;
         let permanent = result.as_ref().is_err_and(|error| error.outlook == Outlook::Permanent);
         if permanent && result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable) {
             self.waiter.as_ref().inspect(|waiter| waiter.recall_others());
@@ -151,10 +151,28 @@ impl<'a> Attempts<'a> {
         {
             let (context, deadline) = (self.context, Deadlines::retreat(self.context));
             if let Some(_permit) = context.host.by(deadline, context.bid_permits.acquire()).await {
-                let _ = Box::pin(release(&self.claim, deadline, None)).await;
+                let _ = Box::pin(release(&self.claim, deadline, None, None)).await;
             }
         }
         result
+    }
+
+    /// A release in the background usually runs before the next acquire, which follows it on
+    /// its connection. If it had to be repeated, that acquire may have found the client's own lock.
+    async fn try_past_own_releases(&mut self) -> Result<Grant> {
+        let (context, slot) = (self.context, self.claim.terms.keys.slot);
+        let mut earlier = context.releases.end_of(slot..=slot);
+        loop {
+            let result = self.keep_trying().await;
+            let is_refused = result.as_ref().is_err_and(|it| it.kind() != ErrorKind::Unavailable);
+            // Half of the timeout is left for the next request.
+            let limit = self.time.start + context.settings.timeout / 2;
+            let end = earlier.take().filter(|_| is_refused && context.host.now() < limit);
+            let Some(end) = end else { return result };
+            if Box::pin(context.host.by(limit, end)).await.is_none() {
+                return result;
+            }
+        }
     }
 
     fn stop_waiting(&mut self) {
@@ -360,7 +378,7 @@ impl<'a> Attempts<'a> {
         self.expect_hand_over(&next, now);
         let successor = queue_for.map(|ttl| (next.clone(), self.bid(ttl, now, Cue::Check)));
         // What this fails to release goes to the janitor with the old claim.
-        let _ = release(&self.claim, self.time.request(self.context), successor).await;
+        let _ = release(&self.claim, self.time.request(self.context), successor, None).await;
         (self.claim, self.splits) = (next, self.splits.saturating_add(1));
         Ok(())
     }

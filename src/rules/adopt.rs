@@ -121,7 +121,7 @@ pub async fn adopt(
     token: Vec<u8>,
     unattended: bool,
 ) -> Result<Offer<(Grant, Option<Arc<Claim>>)>> {
-    let deadline = context.deadline();
+    let deadline = context.deadline_after_releases(keys).await;
     context.quorum.survey(deadline).await?;
     let command = (script::ADOPT.on(keys, Upto::Notes))
         .with("id", context.new_id()?)

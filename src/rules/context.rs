@@ -10,6 +10,7 @@ use super::keys::Keys;
 use super::monitor::Monitor;
 use super::pacer::Pacer;
 use super::quorum::Quorum;
+use super::releases::Releases;
 use super::waiters::Waiters;
 use super::want::millis;
 use crate::error::Result;
@@ -25,6 +26,7 @@ pub struct Context {
     pub host: Arc<dyn Host>,
     pub quorum: Arc<Quorum>,
     pub janitor: Arc<Janitor>,
+    pub releases: Arc<Releases>,
     pub pacer: Pacer,
     pub waiters: Arc<Waiters>,
     pub monitor: Arc<Monitor>,
@@ -54,6 +56,7 @@ impl Context {
             quorum: Arc::new(Quorum::new(host.clone(), nodes, monitor.clone())),
             janitor: Arc::new(Janitor::new(host.clone(), settings.timeout)),
             waiters: Arc::new(Waiters::new(host.clone(), !settings.sentinel)?),
+            releases: Arc::default(),
             pacer: Pacer::default(),
             bid_permits: Semaphore::new(MAX_BIDS),
             scripts_work: AtomicBool::new(false),
@@ -85,6 +88,15 @@ impl Context {
     /// When a request that starts now must end.
     pub fn deadline(&self) -> Moment {
         self.host.now() + self.settings.timeout
+    }
+
+    /// The same, for a call that must not overtake this client's releases of a name.
+    pub async fn deadline_after_releases(&self, keys: &Keys) -> Moment {
+        let deadline = self.deadline();
+        if let Some(end) = self.releases.end_of(keys.slot..=keys.slot) {
+            Box::pin(self.host.by(deadline, end)).await;
+        }
+        deadline
     }
 
     /// The restart guard as the scripts take it.

@@ -23,8 +23,9 @@ pub enum Target<'a> {
 
 /// Says whether there was anything to free.
 pub async fn force_release(locker: &Locker, name: &[u8], target: Target<'_>) -> Result<bool> {
-    let (context, deadline) = (&locker.context, locker.context.deadline());
+    let context = &locker.context;
     let keys = Arc::new(Keys::new(&context.settings.prefix, name)?);
+    let deadline = context.deadline_after_releases(&keys).await;
     let command = script::FORCE_RELEASE.on(&keys, Upto::Turn);
     let command = match target {
         Target::Lock { foreign } => command.with_flag("foreign", foreign),

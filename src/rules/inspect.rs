@@ -177,7 +177,7 @@ async fn view(member: &Member, keys: &Arc<Keys>, deadline: Moment) -> Result<Inf
 
 /// The first node that has the key at all, and what most nodes say.
 pub(super) async fn look(context: &Context, keys: &Arc<Keys>) -> Result<(Option<usize>, Info)> {
-    let deadline = context.deadline();
+    let deadline = context.deadline_after_releases(keys).await;
     let ask = |node: usize| {
         let (member, keys) = (context.quorum.members[node].clone(), keys.clone());
         async move { Ok((node, view(&member, &keys, deadline).await?)) }

@@ -40,6 +40,12 @@ impl Locker {
         self.context.monitor.observe(observer);
     }
 
+    /// Ends when the releases that are now under way in the background have, if there are any.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn end_of_releases(&self) -> Option<impl Future<Output = ()> + Send + use<'_>> {
+        self.context.releases.end_of(0..=u16::MAX)
+    }
+
     /// Whether clean-ups are under way that a process should not exit before.
     pub fn is_tidying(&self) -> bool {
         let Context { janitor, quorum, .. } = &*self.context;

@@ -99,6 +99,7 @@ impl Member {
                 command: &cmd,
                 deadline,
                 replicate_if: command.replicate_if,
+                on_sent: command.on_sent.as_deref(),
             };
             let reply = self.node.send(request).await;
             let fault = reply.as_ref().err();

@@ -32,6 +32,7 @@ mod context;
 mod janitor;
 mod pacer;
 mod quorum;
+mod releases;
 mod waiters;
 
 mod member;

@@ -84,7 +84,8 @@ impl Options {
         Self { permits: Some(permits), ..self }
     }
 
-    /// Lets this hold's limit differ from that of the present holders. The lowest counts.
+    /// Lets this hold's limit differ from that of the present holders. While they
+    /// disagree, the lowest limit applies.
     pub fn flexible_limit(self) -> Self {
         Self { flexible_limit: true, ..self }
     }

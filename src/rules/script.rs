@@ -9,6 +9,7 @@ use redis::{Arg, Cmd, ToRedisArgs, Value};
 
 use super::keys::{ALL_SIDES, Keys, Upto};
 use super::want::millis;
+use crate::routing::node::OnSent;
 
 /// Every key repeats the lock's name. From this length on they are left out of a command
 /// until it is sent, so that one that waits takes little memory.
@@ -33,7 +34,7 @@ macro_rules! scripts {
 scripts! {
     ACQUIRE = "prelude", "notes", "lock", "fence", "restart", "waiter", "pulse", "queue", "acquire";
     UPGRADE = "prelude", "notes", "lock", "fence", "restart", "waiter", "pulse", "queue", "upgrade";
-    RELEASE = "prelude", "notes", "lock", "waiter", "pulse", "queue", "release";
+    RELEASE = "prelude", "release_quick", "notes", "lock", "waiter", "pulse", "queue", "release";
     RELEASE_PLAIN = "release_plain";
     DOWNGRADE = "prelude", "notes", "lock", "waiter", "pulse", "queue", "downgrade";
     EXTEND = "prelude", "extend_plain", "notes", "lock", "extend";
@@ -78,6 +79,7 @@ pub struct Command {
     left_out: Option<(Arc<Keys>, &'static [Upto])>,
     pub slot: u16,
     pub replicate_if: Option<fn(&Value) -> bool>,
+    pub on_sent: Option<Arc<OnSent>>,
     script: Option<&'static Script>,
 }
 
@@ -85,7 +87,7 @@ impl Command {
     pub fn new(name: &str, slot: u16) -> Self {
         let mut cmd = Cmd::with_capacity(8, 320);
         cmd.arg(name);
-        Self { cmd, left_out: None, slot, replicate_if: None, script: None }
+        Self { cmd, left_out: None, slot, replicate_if: None, on_sent: None, script: None }
     }
 
     pub fn arg(mut self, arg: impl ToRedisArgs) -> Self {

@@ -1,5 +1,6 @@
 //! The host on the module's imports.
 
+use std::cell::Cell;
 use std::io;
 use std::time::Duration;
 
@@ -10,6 +11,17 @@ use super::table::next_id;
 use super::{file, imports, stream};
 use crate::error::Result;
 use crate::host::{Address, Host, Job, JobId, Moment, Stream, Tls};
+
+thread_local! {
+    static OWED: Cell<u32> = const { Cell::new(0) };
+}
+
+/// Whether releases are under way with no call, which closing and exiting must wait for.
+/// Each ends within the client's timeout.
+#[unsafe(no_mangle)]
+extern "C" fn is_releasing() -> bool {
+    OWED.get() > 0
+}
 
 #[derive(Default)]
 pub struct WasmHost {
@@ -48,6 +60,14 @@ impl Host for WasmHost {
 
     fn finish(&self, job: Job) {
         self.spawn(job);
+    }
+
+    fn finish_before_exit(&self, job: Job, _deadline: Moment) {
+        OWED.set(OWED.get() + 1);
+        self.spawn(Box::pin(async {
+            job.await;
+            OWED.set(OWED.get() - 1);
+        }));
     }
 
     fn schedule(&self, at: Moment, job: Job) -> JobId {

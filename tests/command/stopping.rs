@@ -67,7 +67,9 @@ fn timeout_stays_in_the_group_where_the_manual_says_so() {
 #[test]
 fn a_loss_that_shows_only_at_the_release_is_reported() {
     let server = Server::start();
-    finish(redlock(&server.url(), "run job -- redlock unlock --force job")).code(76).says("job");
+    for url in [server.url(), format!("redis://{}?release=background", server.address())] {
+        finish(redlock(&url, "run job -- redlock unlock --force job")).code(76).says("job");
+    }
 }
 
 #[test]

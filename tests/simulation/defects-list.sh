@@ -164,6 +164,26 @@ defect 'a resting waiter that is not told of an expiry' Progress idle_waiters_re
 defect 'an entry left in the queue while its slot moves' Progress turns_go_on rules/claim/release.rs \
     '«migrating && state.crowded»' 'false'
 
+# Releases in the background
+defect 'a release that returns before it is sent' Answer a_release_waits_for_no routing/endpoint.rs \
+    'Some(_) => «link.connection.send_at_once(commands)»,' 'link.connection.send(commands)'
+defect 'a release in the background that waits' Progress a_release_waits_for_no rules/claim/release.rs \
+    'SeqCst) == «1 << node» {' 'u32::MAX'
+defect 'a quick release that overlooks waiters' Progress a_waiter_is_woken rules/scripts/release_quick.lua \
+    "«call('EXISTS', key.holders, key.queue) == 0»" 'true'
+defect 'a quick release with no id check' 'Exclusion|Answer' a_lock_that_was_gone rules/scripts/release_quick.lua \
+    "«redis.pcall('GET', key.lock) == arg.id»" 'true'
+defect 'an acquire that overtakes its own release' Answer a_client_never_finds rules/acquire.rs \
+    '|_| «is_refused» &&' 'false'
+defect 'an adoption that overtakes its own release' Answer a_client_never_finds rules/adopt.rs \
+    '«context.deadline_after_releases(keys).await»;' 'context.deadline()'
+defect 'a loss that a release keeps to itself' Answer a_lock_that_was_gone rules/lease/release.rs \
+    'Ok(false)) && «was_held» {' 'false'
+defect 'a loss that is counted twice' Answer a_lease_that_ran_out_is_reported rules/lease/release.rs \
+    '(now, «state.is_held()»);' 'true'
+defect 'a client that closes before its releases end' Answer closing_finishes rules/locker.rs \
+    'end_of(0..=«u16::MAX»)' '0'
+
 # Overload, and routing
 defect 'renewals with no pacing' 'Progress|Cost' no_lease_is_lost rules/pacer.rs \
     'self.under_way < «self.window(now)»' 'usize::MAX'

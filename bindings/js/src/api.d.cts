@@ -37,7 +37,7 @@ export interface AcquireOptions extends AdoptOptions {
   limit?: number;
   /** Takes this many of a semaphore's permits, all or none: 1 to 1000, and at most its limit. */
   permits?: number;
-  /** Lets the limit differ from that of the present holders. The lowest counts. */
+  /** Lets the limit differ from that of the present holders. While they disagree, the lowest limit applies. */
   flexibleLimit?: boolean;
   /** Keeps the name taken for this long from the acquire, through a release or a crash. */
   atLeast?: number;

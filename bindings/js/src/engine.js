@@ -194,7 +194,7 @@ export class Engine {
     for (const [id, call] of this.#calls) if (!call.ofLock) this.cancel(id, new InvalidError(CLOSED));
     const deadline = now() + MAX_SETTLE;
     await SOON;
-    while (this.#invoke((wasm) => wasm.is_tidying()) && now() < deadline) {
+    while (this.#releasing || (this.#invoke((wasm) => wasm.is_tidying()) && now() < deadline)) {
       await new Promise((resolve) => setTimeout(resolve, 1));
     }
     this.#transport.hangUp();
@@ -203,6 +203,11 @@ export class Engine {
   /** Whether a call is under way. */
   get busy() {
     return this.#calls.size > 0;
+  }
+
+  /** Whether a release has returned that Redis has yet to answer. */
+  get #releasing() {
+    return Boolean(this.#invoke((wasm) => wasm.is_releasing()));
   }
 
   /**
@@ -232,8 +237,8 @@ export class Engine {
   #run(action) {
     const due = this.#invoke(action) ?? Infinity;
     if (due < this.#timerDue) this.#wakeAt(due);
-    // Calls keep the process alive; renewals, clean-ups and connections do not.
-    if (this.busy) this.#timer?.ref();
+    // Calls and releases keep the process alive; renewals, clean-ups and connections do not.
+    if (this.busy || this.#releasing) this.#timer?.ref();
     else this.#timer?.unref();
     this.#doChores();
   }

@@ -21,6 +21,7 @@ import { openEntropy } from './entropy.js';
  * @property {() => number} run_before_reading
  * @property {(call: number) => void} cancel
  * @property {(which: number) => number} counter
+ * @property {() => number} is_releasing
  * @property {() => number} is_tidying
  * @property {(stream: number) => void} connected
  * @property {(stream: number, length: number) => number} receive

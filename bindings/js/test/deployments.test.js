@@ -49,6 +49,17 @@ test('close closes its connections, and so does the release of a lock that outli
   assert.equal(await admin.exists('a'), 0);
 });
 
+test('close finishes a release in the background before it closes its connections', async (t) => {
+  const { url, admin } = await startRedis(t);
+  const locks = await openUrl(t, url, { release: 'background' });
+  const lock = await locks.acquire('a', { ttl });
+  // The release needs a second request, and the first is answered after close would stop tidying.
+  await admin.sendCommand(['CLIENT', 'PAUSE', '700']);
+  await lock.release();
+  await locks.close();
+  assert.equal(await admin.exists('a'), 0);
+});
+
 test('a failure to connect or log in says why, without the password', async (t) => {
   const { port, admin } = await startRedis(t);
   await admin.configSet('requirepass', 'right');

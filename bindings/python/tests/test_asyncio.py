@@ -117,3 +117,15 @@ def test_an_owner_lets_in_no_other_task(locks: Client) -> None:
             assert await asyncio.create_task(locks.acquire("a", ttl=600, owner="me")) is None
 
     asyncio.run(main())
+
+
+def test_a_block_that_has_run_does_not_fail_for_a_redis_that_is_away(server: Server) -> None:
+    locks = Client(server.url + "?timeout=3s")
+
+    async def main() -> None:
+        async with locks.lock("a", ttl=600):
+            server.process.kill()
+            server.process.wait()
+
+    asyncio.run(main())
+    assert locks.counters().errors == 1

@@ -140,3 +140,11 @@ def test_a_loss_is_a_warning_with_its_event(client: Client, server: Server, capl
     [record] = [record for record in caplog.records if record.redlock.label == "job"]
     assert (record.name, record.levelno, record.redlock.kind) == ("libredlock", logging.WARNING, "lost")
     assert record.getMessage().startswith(r"lost '100%s\n' after ")
+
+
+def test_a_block_that_has_run_does_not_fail_for_a_redis_that_is_away(server: Server) -> None:
+    client = Client(server.url + "?timeout=3s")
+    with client.lock("a", ttl=600):
+        server.process.kill()
+        server.process.wait()
+    assert client.counters().errors == 1

@@ -246,6 +246,24 @@ def test_the_end_of_a_multiprocessing_worker_releases_its_locks(server: Server) 
     until(lambda: not server.redis.exists("a"))
 
 
+def test_the_end_of_a_multiprocessing_worker_finishes_its_releases(server: Server) -> None:
+    source = """
+        import libredlock, multiprocessing, redis
+        def work():
+            lock = libredlock.Client(url + "?release=background&timeout=1h").acquire("a", ttl=600)
+            # The release needs a second request, and the first is not answered yet.
+            redis.from_url(url).pipeline(transaction=False).script_flush().client_pause(300).execute()
+            lock.release()
+            locks.append(lock)
+        locks = []
+        worker = multiprocessing.get_context("fork").Process(target=work)
+        worker.start()
+        worker.join()
+    """
+    assert output(server, source) == ""
+    assert not server.redis.exists("a")
+
+
 def test_an_exit_does_not_hang_on_a_silent_redis(server: Server) -> None:
     source = f"""{PRELUDE}
         locks = [client.acquire(str(name), ttl=600, renew=True) for name in range(500)]

@@ -78,7 +78,7 @@ pub struct Take {
     /// Take N of the semaphore's permits, all or none
     #[arg(long, value_name = "N", allow_negative_numbers = true, requires = "limit")]
     pub permits: Option<u32>,
-    /// Let the limit differ from the present holders'; the lowest counts
+    /// Let the limit differ from the present holders'; the lowest limit then applies
     #[arg(long, requires = "limit")]
     pub flexible_limit: bool,
     /// Show this text, of up to 256 bytes, in status and list

@@ -18,7 +18,7 @@ mod take;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
-use redlock::Client;
+use redlock::probe::open_client;
 
 use args::{Action, Cli};
 use exit::Outcome;
@@ -37,11 +37,11 @@ fn perform(Cli { url, action }: Cli) -> Outcome {
     match action {
         Action::Run(args) => run::run(&url, &args),
         Action::Acquire(args) => steps::acquire(&url, &args),
-        Action::Extend(args) => steps::extend(&Client::open(&url)?, &args),
-        Action::Release(args) => steps::release(&Client::open(&url)?, &args),
-        Action::Status(args) => locks::status(&Client::open(&url)?, &args),
-        Action::List(args) => locks::list(&Client::open(&url)?, &args),
-        Action::Unlock(args) => locks::unlock(&Client::open(&url)?, &args),
+        Action::Extend(args) => steps::extend(&open_client(&url)?, &args),
+        Action::Release(args) => steps::release(&open_client(&url)?, &args),
+        Action::Status(args) => locks::status(&open_client(&url)?, &args),
+        Action::List(args) => locks::list(&open_client(&url)?, &args),
+        Action::Unlock(args) => locks::unlock(&open_client(&url)?, &args),
         Action::Doctor(args) => doctor::doctor(&url, &args),
         Action::Completions { shell } => {
             // Into memory first, since the generator panics on a closed pipe.

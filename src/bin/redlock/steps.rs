@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::slice;
 
 use nix::sys::signal::Signal;
-use redlock::probe::may_pass;
+use redlock::probe::{may_pass, open_client};
 use redlock::{Client, ErrorKind, Info, Kind, Lock, Options};
 use serde_json::json;
 
@@ -19,7 +19,7 @@ use crate::take::{Turn, give_back, take};
 pub fn acquire(url: &str, args: &Acquire) -> Outcome {
     let signals = Signals::catch().map_err(Failure::system)?;
     // The client ends with this statement, once it has cleaned up after itself.
-    let Some(signal) = take_and_tell(&Client::open(url)?, args, &signals)? else {
+    let Some(signal) = take_and_tell(&open_client(url)?, args, &signals)? else {
         return Ok(exit::OK);
     };
     if signal == Signal::SIGINT {

@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::host::Address;
 use crate::routing::settings::MIN_TTL;
 
-pub const OPTIONS: &str = "timeout, prefix, replicas, restart_guard, mixed, db, username, password, \
-    password_file, sentinel_username, sentinel_password, sentinel_password_file, address_map, \
+pub const OPTIONS: &str = "timeout, prefix, replicas, restart_guard, mixed, release, db, username, \
+    password, password_file, sentinel_username, sentinel_password, sentinel_password_file, address_map, \
     tls_ca, tls_cert, tls_key, tls_server_name, tls_insecure";
 
 /// Our name and value for an option as Predis, phpredis, Symfony, redis-py or go-redis write it.
@@ -58,6 +58,13 @@ impl Config {
             ("prefix", _) => self.settings.prefix = percent_decode_str(value).collect(),
             ("replicas", _) => self.settings.replicas = number(name, value)?,
             ("mixed", _) => self.settings.mixed = flag(name, value)?,
+            ("release", _) => {
+                self.settings.background_release = match value.to_ascii_lowercase().as_str() {
+                    "wait" => false,
+                    "background" => true,
+                    _ => return Err(bad("release must be wait or background")),
+                }
+            }
             ("db", _) => self.db = number(name, value)?,
             ("username" | "password", _) => {
                 let fields = self.hosts.iter_mut().map(|(_, login)| {

@@ -1,10 +1,11 @@
 //! Leaving the lock and the queue.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
 use redis::Value;
+use tokio::sync::Notify;
 
 use super::Claim;
 use super::bid::Bid;
@@ -36,11 +37,41 @@ struct Left {
     front: Option<u64>,
 }
 
+/// Tells a caller that will not wait for the answer when it may leave: once the request has
+/// gone to each node, or has failed to.
+pub struct Departure {
+    /// One bit for each node.
+    unsent: AtomicU32,
+    done: Notify,
+}
+
+impl Departure {
+    pub fn of(claim: &Claim) -> Arc<Self> {
+        Arc::new(Self { unsent: claim.state().nodes.into(), done: Notify::new() })
+    }
+
+    pub async fn done(&self) {
+        self.done.notified().await;
+    }
+
+    fn note(&self, node: usize) {
+        if self.unsent.fetch_and(!(1 << node), SeqCst) == 1 << node {
+            self.done.notify_one();
+        }
+    }
+}
+
 /// `Ok(false)` says that the claim did not hold the lock.
-pub async fn release(claim: &Arc<Claim>, deadline: Moment, successor: Successor) -> Result<bool> {
+pub async fn release(
+    claim: &Arc<Claim>,
+    deadline: Moment,
+    successor: Successor,
+    departure: Option<Arc<Departure>>,
+) -> Result<bool> {
     claim.record(Fact::Leaving);
     let ask = |node| {
-        let release = Release { claim: claim.clone(), node, successor: successor.clone() };
+        let (successor, departure) = (successor.clone(), departure.clone());
+        let release = Release { claim: claim.clone(), node, successor, departure };
         async move { release.send(deadline).await }
     };
     let is_held = |left: &Left| left.held;
@@ -56,6 +87,7 @@ struct Release {
     claim: Arc<Claim>,
     node: usize,
     successor: Successor,
+    departure: Option<Arc<Departure>>,
 }
 
 impl Release {
@@ -67,18 +99,29 @@ impl Release {
         let (context, keys) = (&claim.context, &claim.terms.keys);
         let deletable = state.form == Form::Simple && claim.promised().is_zero();
         let alone = self.successor.is_none() && !state.crowded && !context.waiters.any_for(keys);
-        let (mut command, mut heir) = if deletable && claim.is_plain(&state) && alone {
-            let plain = script::RELEASE_PLAIN.on_lock_and(keys, &[Upto::Holders, Upto::Queue]);
-            (plain.arg(&claim.id), None)
-        } else {
-            self.in_full()
+        let is_plain = deletable && claim.is_plain(&state) && alone;
+        let (mut command, mut heir) = match self.departure.clone() {
+            // Its caller may then block, so this one request must wake any waiters too.
+            Some(departure) => {
+                let ((full, heir), node) = (self.in_full(), self.node);
+                let mut command = full.with_flag("plain", is_plain);
+                command.on_sent = Some(Arc::new(move || departure.note(node)));
+                (command, heir)
+            }
+            None if is_plain => {
+                let plain = script::RELEASE_PLAIN.on_lock_and(keys, &[Upto::Holders, Upto::Queue]);
+                (plain.arg(&claim.id), None)
+            }
+            None => self.in_full(),
         };
 
         let member = &context.quorum.members[self.node];
         let (doubt, mut retry) = (Doubt::default(), member.retry(deadline));
         let (mut left, mut migrating) = (Left::default(), false);
         loop {
-            match member.send(&command, deadline, &doubt).await {
+            let reply = member.send(&command, deadline, &doubt).await;
+            self.departure.as_ref().inspect(|departure| departure.note(self.node));
+            match reply {
                 Ok(Value::Int(0)) if !migrating => (command, heir) = self.in_full(),
                 Ok(Value::Int(deleted)) => {
                     left.held |= deleted == 1;

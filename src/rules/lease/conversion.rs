@@ -98,5 +98,5 @@ pub async fn downgrade(handle: &Handle) -> Result<()> {
         Ok(Some(upgrade))
     })?;
     let Some(upgrade) = upgrade else { return Ok(()) };
-    lease.settle(release(&upgrade, claim.context.deadline(), None).await, |_| {})
+    lease.settle(release(&upgrade, claim.context.deadline(), None, None).await, |_| {})
 }

@@ -7,10 +7,9 @@ use super::Lease;
 use super::state::{LeasePhase, LeaseState, Watcher};
 use crate::error::Result;
 use crate::host::{Moment, locked};
-use crate::rules::acquire::{GONE, Grant};
+use crate::rules::acquire::Grant;
 use crate::rules::claim::Claim;
 use crate::rules::claim::confirm::Confirm;
-use crate::rules::claim::release::release;
 use crate::rules::claim::state::Fact;
 use crate::rules::member::Doubt;
 use crate::rules::want::{Mode, Ttl, validity};
@@ -120,40 +119,6 @@ impl Handle {
             return lease.lengthen(ttl, Duration::ZERO, deadline).await;
         };
         lease.settle(Confirm::Shorten(ttl.get()).send(self.claim(), deadline, doubt).await, |_| {})
-    }
-
-    pub async fn release(&self) -> Result<()> {
-        let (lease, mut deadline) = (&self.lease, Moment::ZERO);
-        let must_ask = lease.update(|state, now| {
-            deadline = now + self.claim().context.settings.timeout;
-            let last = state.leave(self.number);
-            match &mut state.phase {
-                LeasePhase::Held if last => state.phase = LeasePhase::Releasing { tries: 1 },
-                LeasePhase::Releasing { tries } => *tries += 1,
-                LeasePhase::Lost { .. } => {}
-                LeasePhase::Held | LeasePhase::Released => return false,
-            }
-            last && !state.is_kept()
-        });
-        let answer = if must_ask { release(self.claim(), deadline, None).await } else { Ok(true) };
-        lease.update(|state, now| {
-            match (&state.phase, answer) {
-                (LeasePhase::Releasing { tries: 1 }, Ok(false)) => {
-                    state.phase = LeasePhase::Held;
-                    lease.lose(state, now, GONE);
-                }
-                // After another try, "not held" means that one of them worked.
-                (LeasePhase::Releasing { .. }, Ok(_)) if must_ask => {
-                    state.phase = LeasePhase::Released
-                }
-                (LeasePhase::Releasing { .. }, Err(error)) => return Err(error),
-                _ => {}
-            }
-            match &state.phase {
-                LeasePhase::Lost { error, .. } => Err(error.clone()),
-                _ => Ok(()),
-            }
-        })
     }
 }
 

@@ -5,6 +5,7 @@
 
 pub mod conversion;
 pub mod handle;
+mod release;
 mod renewal;
 mod state;
 
@@ -28,6 +29,16 @@ pub struct Lease {
     state: Mutex<LeaseState>,
 }
 
+/// Tells the counters and the observers of a lock that was held until `end`.
+fn report_loss(claim: &Claim, end: Moment, why: &str) {
+    let monitor = &claim.context.monitor;
+    monitor.lost.add(1);
+    monitor.report(|| {
+        let held = end.saturating_sub(claim.state().granted_at.unwrap_or(end));
+        Event::new(EventKind::Lost, claim.name(), claim.terms.label.as_deref(), held).because(why)
+    });
+}
+
 impl Lease {
     fn released(&self) -> Error {
         Error::lost(self.claim.name(), "it was released")
@@ -35,17 +46,9 @@ impl Lease {
 
     fn lose(&self, state: &mut LeaseState, now: Moment, why: &str) {
         if state.is_held() {
-            let (claim, monitor) = (&self.claim, &self.claim.context.monitor);
-            state.phase =
-                LeasePhase::Lost { error: Error::lost(claim.name(), why), gone: why == GONE };
-            monitor.lost.add(1);
-            monitor.report(|| {
-                let held = now
-                    .min(state.valid_until)
-                    .saturating_sub(claim.state().granted_at.unwrap_or(now));
-                Event::new(EventKind::Lost, claim.name(), claim.terms.label.as_deref(), held)
-                    .because(why)
-            });
+            let error = Error::lost(self.claim.name(), why);
+            state.phase = LeasePhase::Lost { error, gone: why == GONE };
+            report_loss(&self.claim, now.min(state.valid_until), why);
         }
     }
 

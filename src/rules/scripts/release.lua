@@ -2,7 +2,7 @@
 -- arg: id, token?, entry; at_least? (ms for which the lock must stay), gap? (ms for which
 -- waiters must leave it free), heir? (a waiter of this client to hand it to, written as
 -- in `turn`), and successor? (an entry that takes over its place, with ticket?).
--- Replies left (held, handed: to the heir, more, front).
+-- With plain?, release_quick.lua may reply 1. Otherwise it replies left (held, handed: to the heir, more, front).
 local me, held = parse(arg.entry), lock.is_held_by(arg.id, arg.token)
 if held and arg.at_least then
   lock.keep(note_of(arg.id), 0, math.min(tonumber(arg.at_least), lock.time_left(arg.id)))

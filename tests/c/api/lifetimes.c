@@ -213,3 +213,28 @@ TEST(a_stack_of_128_kib_is_enough) {
     pthread_attr_destroy(&small);
     redlock_client_free(client);
 }
+
+/* Its release needs a second request, and the first is answered only after a while. */
+static redlock_client *release_in_the_background(void) {
+    redlock_client *client = client_at("%s?release=background&timeout=30s", getenv("REDIS_URL"));
+    redlock_lock *lock = take(client, "a");
+    redis("SCRIPT FLUSH");
+    redis("CLIENT PAUSE 700");
+    redlock_lock_free(lock);
+    return client;
+}
+
+TEST(flushing_or_freeing_a_client_finishes_its_releases_before_an_abrupt_exit) {
+    for (int frees = 0; frees < 2; frees++) {
+        pid_t child = fork();
+        if (child == 0) {
+            redlock_client *client = release_in_the_background();
+            if (frees) redlock_client_free(client);
+            else redlock_client_flush(client);
+            end_child();
+        }
+        join_child(child);
+        CHECK(redis("EXISTS a") == 0);
+    }
+    redlock_client_flush(NULL);
+}

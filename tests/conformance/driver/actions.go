@@ -29,6 +29,7 @@ func init() {
 		"freeze":      {0, onActor(func(a *actor) error { return a.signal(syscall.SIGSTOP) })},
 		"thaw":        {0, onActor(func(a *actor) error { return a.signal(syscall.SIGCONT) })},
 		"kill":        {0, onActor(func(a *actor) error { a.kill(); return nil })},
+		"leave":       {0, onActor(func(a *actor) error { return a.input.Close() })},
 		"server":      {0, (*play).addServer},
 		"nowhere":     {0, (*play).nowhere},
 		"redis":       {1, (*play).redis},

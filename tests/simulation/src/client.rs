@@ -21,6 +21,7 @@ use crate::rules::force::{Target, force_release};
 use crate::rules::hold::Hold;
 use crate::rules::inspect::{Info, inspect};
 use crate::rules::locker::Locker;
+use crate::rules::monitor::Counters;
 use crate::rules::offer::Offer;
 use crate::world::world;
 
@@ -234,9 +235,16 @@ impl Client {
         self.call(("force", 0), self.timeout, call).await
     }
 
+    pub fn counters(&self) -> Counters {
+        self.locker.counters()
+    }
+
     /// Returns when a process that is ending would exit.
     pub async fn exit(&self) {
         let _driver = Driver::new(self.pid);
+        if let Some(end) = self.locker.end_of_releases() {
+            end.await;
+        }
         while self.locker.is_tidying() {
             sleep(ms(1)).await;
         }

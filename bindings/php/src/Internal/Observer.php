@@ -33,7 +33,7 @@ final class Observer
         $this->deliveries = new WeakMap();
         if (!self::$runsAtShutdown) {
             self::$runsAtShutdown = true;
-            register_shutdown_function(static fn () => Request::$observer?->deliver());
+            register_shutdown_function(Request::tellObserverAll(...));
         }
     }
 

@@ -83,6 +83,17 @@ final class Request
         }
     }
 
+    /** A release in the background may yet find that its lock was gone. */
+    public static function tellObserverAll(): void
+    {
+        if (self::$observer !== null) {
+            foreach (self::$clients as $client) {
+                $client->ask('redlock_client_flush');
+            }
+            self::$observer->deliver();
+        }
+    }
+
     public static function urlOf(ClientHandle $client): string
     {
         return (string) array_search($client, self::$clients, true);

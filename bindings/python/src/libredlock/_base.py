@@ -161,7 +161,7 @@ class _Take(Call[L]):
 
     def admit(self) -> None:
         # Before the test, so that an exit either waits for this call or is seen by it.
-        _held.takes[self] = self._client
+        _held.takes.add(self)
         self.pointer = self.pointer or _held.parked.pop(self, NULL)
         if _host.exiting_thread and (_host.exiting_thread != _thread.get_ident() or not self.pointer):
             # It ends a daemon thread with no traceback.
@@ -173,7 +173,7 @@ class _Take(Call[L]):
     def close(self) -> None:
         pointer, self.pointer = self.pointer or _held.parked.pop(self, NULL), NULL
         lib.redlock_call_free(pointer)
-        _held.takes.pop(self, None)
+        _held.takes.discard(self)
 
     def result(self) -> L:
         # The place is emptied first, so that no interruption leaves the handle with two owners.
@@ -246,13 +246,14 @@ class BaseClient:
         """Checks the URL. The client connects on first use, and again whenever it must."""
         from ._log import Log
 
-        self._url = c_string("URL", url)
-        self._handle = create("client", self._url, free=_host.free_client)
+        self._handle = create("client", c_string("URL", url), free=_host.free_client)
         self._log = Log(self._handle)
+        _held.clients.add(self)
 
-    def _settle(self) -> None:
-        """Waits for the clean-ups of cancelled calls, as only the freeing of a handle does."""
-        self._handle = self._log.client = create("client", self._url, free=_host.free_client)
+    def _flush(self) -> None:
+        """Waits for the releases and clean-ups that are under way, and logs how they went."""
+        lib.redlock_client_flush(self._handle)
+        self._log.deliver()
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a client cannot be pickled or copied; pass its URL, and make another")

@@ -11,7 +11,7 @@ from . import _host
 from ._arguments import Duration, Options, Text
 from ._base import BaseClient, BaseLock, Block, Release
 from ._calls import Call, Events
-from ._errors import BusyError, RedlockError
+from ._errors import BusyError, RedlockError, UnavailableError
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -68,6 +68,8 @@ class Lock(BaseLock):
         try:
             if not self._detached:
                 self.release()
+        except UnavailableError:
+            pass  # The work has run, and the release is retried in the background.
         except RedlockError:
             if failure is None:
                 raise

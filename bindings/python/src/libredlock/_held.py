@@ -11,6 +11,7 @@ import atexit
 import os
 import sys
 import time
+import weakref
 from typing import TYPE_CHECKING
 
 from . import _host
@@ -27,9 +28,11 @@ _locks: set[BaseLock] = set()
 _sweep_at = 0
 
 # The acquires and adoptions that are under way.
-takes: dict[object, BaseClient] = {}
+takes: set[object] = set()
 # The calls of those whose callers are suspended. Only the thread that pops one may use it.
 parked: dict[object, Pointer] = {}
+
+clients: weakref.WeakSet[BaseClient] = weakref.WeakSet()
 
 discard = _locks.discard
 
@@ -44,32 +47,31 @@ def add(lock: BaseLock) -> None:
     _locks.add(lock)
 
 
-def _cancel_takes(deadline: float) -> set[BaseClient]:
-    """Gives their clients. A call that a thread is inside ends by itself, after its slice."""
+def _cancel_takes(deadline: float) -> None:
+    """A call that a thread is inside ends by itself, after its slice."""
     _host.exiting_thread = _thread.get_ident()
-    clients = set(takes.copy().values())
     while True:
         for take in takes.copy():
             if call := parked.pop(take, None):
                 lib.redlock_call_free(call)
-                takes.pop(take, None)
+                takes.discard(take)
         if not takes or time.monotonic() > deadline:
-            return clients
+            return
         _host.original("time", "sleep")(0.001)
 
 
 def _release_all() -> None:
     deadline = time.monotonic() + _EXIT_PATIENCE
     # First, or a release would hand its lock to a waiter of this process.
-    clients = _cancel_takes(deadline - _EXIT_PATIENCE / 2)
+    _cancel_takes(deadline - _EXIT_PATIENCE / 2)
     locks = _locks.copy()
     for call in [lock._release_in_background() for lock in locks]:
         lib.redlock_call_wait(call, max(0, int((deadline - time.monotonic()) * 1000)), NULL, NULL)
     for lock in locks:
         # If its release has not even begun, freeing the handle would wait for another.
         lib.redlock_lock_detach(lock._handle)
-    for client in clients:
-        client._settle()
+    for client in list(clients):
+        client._flush()
 
 
 def _hook_workers_exit() -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar
 from ._arguments import Duration, Options, Text
 from ._base import BaseClient, BaseLock, Block, Release
 from ._calls import Call, Events
-from ._errors import BusyError, InvalidError, LostError, RedlockError
+from ._errors import BusyError, InvalidError, LostError, RedlockError, UnavailableError
 from ._naming import finished, reusable, terms
 from ._native import lib
 
@@ -115,6 +115,8 @@ class Lock(BaseLock):
         try:
             if not self._detached:
                 await self.release()
+        except UnavailableError:
+            pass  # The work has run, and the release is retried in the background.
         except RedlockError:
             if failure is None:
                 raise

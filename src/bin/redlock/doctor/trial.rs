@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use redlock::probe::Probe;
-use redlock::{Client, Error, ErrorKind, Lock};
+use redlock::probe::{Probe, open_client};
+use redlock::{Error, ErrorKind, Lock};
 
 use super::report::Finding;
 
@@ -13,7 +13,7 @@ const RIVALS: usize = 8;
 
 pub fn check(url: &str, probe: &Probe, name: &[u8]) -> Vec<(&'static str, Finding)> {
     let ttl = probe.restart_guard().map_or(TTL, |guard| guard.min(TTL));
-    let acquire = || Client::open(url)?.acquire(name, ttl, Duration::ZERO);
+    let acquire = || open_client(url)?.acquire(name, ttl, Duration::ZERO);
     let cycle = acquire().and_then(|lock| lock.extend(ttl).and_then(|()| lock.release()));
     if let Err(error) = cycle {
         let cure = "mend what this and the findings above name, then run doctor again";
@@ -23,7 +23,7 @@ pub fn check(url: &str, probe: &Probe, name: &[u8]) -> Vec<(&'static str, Findin
     let name = [name, b":rivals"].concat();
     vec![
         ("lock", Finding::ok("a trial lock was acquired, extended and released")),
-        ("exclusion", exclusion(|| Client::open(url)?.acquire(&name, ttl, Duration::ZERO))),
+        ("exclusion", exclusion(|| open_client(url)?.acquire(&name, ttl, Duration::ZERO))),
     ]
 }
 

@@ -12,6 +12,7 @@ use std::path::Path;
 use std::process::Command;
 
 use nix::sys::signal::Signal;
+use redlock::probe::open_client;
 use redlock::{Client, ErrorKind, Lock, Options};
 
 use crate::args::Run;
@@ -27,7 +28,7 @@ pub fn run(url: &str, args: &Run) -> Outcome {
     let guard = unsafe { Guard::start() }.map_err(Failure::system)?;
     let signals = Signals::catch().map_err(Failure::system)?;
     // The client ends with this statement, once it has cleaned up after itself.
-    let end = hold(&Client::open(url)?, args, guard, &signals)?;
+    let end = hold(&open_client(url)?, args, guard, &signals)?;
     if end.status.signal() == Some(Signal::SIGINT as i32) {
         signals::die_of_interrupt(end.had_keyboard);
     }

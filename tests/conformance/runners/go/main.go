@@ -53,6 +53,10 @@ func main() {
 			put(status(err), fields{"message", err})
 		}
 	}
+	// Go has no hook for a normal exit.
+	if r.client != nil {
+		r.client.Close()
+	}
 }
 
 func put(first string, all fields) {

@@ -1,5 +1,6 @@
 //! What a run may be. Its seed picks the scenario, and everything in it.
 
+mod background;
 mod case;
 mod controls;
 mod crowds;
@@ -87,6 +88,15 @@ pub const CASES: &[Scenario] = scenarios! {
         a_cancelled_acquire_leaves_nothing_held * 24,
         a_cancelled_upgrade_is_a_share_again * 8,
         a_cancelled_adoption_leaves_the_lock_alone * 8;
+    background:
+        a_release_waits_for_no_reply * 16,
+        a_waiter_is_woken_although_the_releaser_blocks * 4,
+        a_client_never_finds_the_lock_that_it_released * 96,
+        an_acquire_on_another_connection_does_not_overtake * 2,
+        a_lock_that_was_gone_is_counted_and_its_successor_spared * 12,
+        a_lease_that_ran_out_is_reported_by_its_release * 4,
+        a_release_that_finds_redis_away_is_counted_and_made_up_for * 2,
+        closing_finishes_a_release_that_must_be_repeated * 16;
     snapshots:
         a_copy_is_not_handed_the_lock_of_the_other * 12,
         copies_take_turns_and_never_share_a_token * 6;

@@ -75,6 +75,7 @@ async fn storm(kind: Kind, names: u32) {
     options += if guarded { "&restart_guard=2s" } else { "" };
     options += if replicated { "&replicas=1" } else { "" };
     options += if one_in(6) { "&mixed=true" } else { "" };
+    options += if one_in(3) { "&release=background" } else { "" };
     let deployment = Deployment::new(kind, latency, &options);
     let denies_channels = one_in(8);
     for node in 0..deployment.servers {
