@@ -14,6 +14,8 @@ from ._calls import Call, Events
 from ._errors import BusyError, RedlockError, UnavailableError
 
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
     from typing_extensions import Unpack
 
     from ._records import Info
@@ -138,7 +140,9 @@ class Client(BaseClient):
         except BusyError:
             return None
 
-    def lock(self, name: Text, *, ttl: Duration, wait: Duration | None = 0, **options: Unpack[Options]) -> _Block:
+    def lock(
+        self, name: Text, *, ttl: Duration, wait: Duration | None = 0, **options: Unpack[Options]
+    ) -> AbstractContextManager[Lock]:
         """Holds a lock for one `with` block. Its start raises BusyError, and its end LostError."""
         return _Block(self._acquire, Lock, name, ttl, wait, options)
 

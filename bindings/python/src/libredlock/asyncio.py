@@ -18,6 +18,8 @@ from ._naming import finished, reusable, terms
 from ._native import lib
 
 if TYPE_CHECKING:
+    from contextlib import AbstractAsyncContextManager
+
     from typing_extensions import Unpack
 
     from ._records import Info
@@ -203,7 +205,9 @@ class Client(BaseClient):
         except BusyError:
             return None
 
-    def lock(self, name: Text, *, ttl: Duration, wait: Duration | None = 0, **options: Unpack[Options]) -> _Block:
+    def lock(
+        self, name: Text, *, ttl: Duration, wait: Duration | None = 0, **options: Unpack[Options]
+    ) -> AbstractAsyncContextManager[Lock]:
         """Holds a lock for one `async with` block. Its start raises BusyError. A loss ends it with LostError."""
         return _Block(self._acquire, Lock, name, ttl, wait, options)
 
