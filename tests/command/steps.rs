@@ -45,6 +45,19 @@ fn a_lock_lasts_from_acquire_through_extend_to_release() {
 }
 
 #[test]
+fn without_a_ttl_acquire_says_how_soon_the_lock_ends() {
+    let server = Server::start();
+    let ended = |line| finish(redlock(&server.url(), line));
+    let warned = ended("acquire a").code(0).says("ends in 30 s, and nothing renews it");
+    assert_eq!((warned.out.lines().count(), warned.err.lines().count()), (1, 1));
+    assert!((20_000..=30_000).contains(&server.query::<i64>(("PTTL", "a"))));
+    assert!(ended("acquire --help").out.contains("[default: 30s]"));
+    for (line, code) in [("acquire --ttl 30s b", 0), ("run c -- true", 0), ("acquire -q a", 75)] {
+        assert_eq!(ended(line).code(code).err, "", "{line}");
+    }
+}
+
+#[test]
 fn json_has_the_token_and_a_rising_fence() {
     let url = &Server::start();
     let fences = [(); 2].map(|()| {

@@ -61,10 +61,9 @@ pub enum Action {
 // How `run` and `acquire` take their locks.
 #[derive(Args)]
 pub struct Take {
-    /// How long the lock lasts unless it is renewed, as run does while its command runs
-    #[arg(long, value_name = "DURATION", default_value = "30s")]
-    #[arg(value_parser = duration, allow_hyphen_values = true)]
-    pub ttl: Duration,
+    /// How long the lock lasts unless it is renewed, as run does while its command runs [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
+    pub ttl: Option<Duration>,
     /// How long to wait for a busy lock or for Redis, or "forever"; 0 tries once
     #[arg(short, long, value_name = "DURATION", default_value = "0")]
     #[arg(value_parser = wait, allow_hyphen_values = true)]
@@ -100,6 +99,13 @@ pub struct Take {
     /// Say whom the wait is for and its place in the queue, even with no terminal
     #[arg(short, long, conflicts_with = "quiet")]
     pub verbose: bool,
+}
+
+impl Take {
+    /// The parser has no default, so that `acquire` can tell that none was given.
+    pub fn ttl(&self) -> Duration {
+        self.ttl.unwrap_or(Duration::from_secs(30))
+    }
 }
 
 #[derive(Args)]

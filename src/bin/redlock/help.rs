@@ -37,7 +37,7 @@ pub const EXTEND: &str = "\
 Exit status: 0, or 76 if the token is wrong or has expired, 69 Redis unavailable.
 
 Examples:
-  REDLOCK_TOKEN=$(redlock acquire deploy)
+  REDLOCK_TOKEN=$(redlock acquire --ttl 20m deploy)
   export REDLOCK_TOKEN
   redlock extend --ttl 20m deploy";
 
@@ -45,7 +45,7 @@ pub const RELEASE: &str = "\
 Exit status: 0, or 76 if the token is wrong or has expired, 69 Redis unavailable.
 
 Examples:
-  token=$(redlock acquire deploy)
+  token=$(redlock acquire --ttl 20m deploy)
   redlock release --token \"$token\" deploy";
 
 pub const STATUS: &str = "\

@@ -47,6 +47,10 @@ fn take_and_tell(
         return Err(Failure::new(exit::OUTPUT, message));
     }
     lock.detach();
+    if args.take.ttl.is_none() {
+        let seconds = args.take.ttl().as_secs();
+        say(&format!("the lock ends in {seconds} s, and nothing renews it; --ttl sets that time"));
+    }
     if let Some(fence) = lock.fence().filter(|_| !args.json) {
         say(&format!("the fence is {fence}; --json prints it with the token"));
     }

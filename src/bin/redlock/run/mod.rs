@@ -40,7 +40,7 @@ fn hold(client: &Client, args: &Run, guard: Guard, signals: &Signals) -> Result<
         Turn::Granted(lock) => lock,
         Turn::Interrupted(signal) => return Ok(End::by(signal)),
     };
-    let job = Job::new(&lock, args.take.ttl, guard, signals)?;
+    let job = Job::new(&lock, args.take.ttl(), guard, signals)?;
     let end = job.run(command(args, &lock)).map_err(|error| {
         give_back(client, &args.names, &args.take, &lock);
         not_started(args, &error)

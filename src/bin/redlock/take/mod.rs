@@ -70,7 +70,7 @@ fn take_turn(
     signals: &Signals,
     commentary: &mut Commentary<'_>,
 ) -> redlock::Result<Turn> {
-    let mut acquiring = client.start_acquire(names[0].as_bytes(), args.ttl, wait, options)?;
+    let mut acquiring = client.start_acquire(names[0].as_bytes(), args.ttl(), wait, options)?;
     loop {
         let answer = acquiring.wait(SLICE);
         if let Some(signal) = signals.arrived(Duration::ZERO).next() {
