@@ -231,7 +231,9 @@ TEST(flushing_or_freeing_a_client_finishes_its_releases_before_an_abrupt_exit) {
             redlock_client *client = release_in_the_background();
             if (frees) redlock_client_free(client);
             else redlock_client_flush(client);
-            end_child();
+            /* Unlike exit, it would leave a release unfinished. */
+            execlp("true", "true", (char *)NULL);
+            _exit(1);
         }
         join_child(child);
         CHECK(redis("EXISTS a") == 0);
