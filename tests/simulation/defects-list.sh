@@ -8,7 +8,7 @@ defect 'an acquire counted from its reply' Exclusion a_late_reply rules/acquire.
     'valid_until = «sent» + validity' 'now'
 defect 'a hand-over counted from its message' Exclusion a_late_reply rules/acquire.rs \
     'valid_until = «since» + validity' 'now'
-defect 'a hand-over counted from after its waiter joined' Exclusion a_late_reply rules/waiters.rs \
+defect 'a hand-over counted from after its waiter joined' Exclusion a_late_reply rules/waiters/mod.rs \
     '0 => Some(«self.began»)' 'self.began + Duration::from_millis(200)'
 defect 'an extension counted from its reply' Exclusion a_late_reply rules/lease/mod.rs \
     '«sent» + validity(dependable' 'self.claim.context.host.now()'
@@ -103,7 +103,7 @@ defect 'an upgrade of a share that is gone' 'Exclusion|Answer' a_successors_lock
     '«not lock.is_held_by(arg.id)»' 'false'
 defect 'a check that always says yes' Answer a_forced_release rules/scripts/check.lua \
     '«lock.is_held_by(arg.id, arg.token)»' 'true'
-defect "a copy that takes the other's hand-over" Exclusion snapshots:: rules/waiters.rs \
+defect "a copy that takes the other's hand-over" Exclusion snapshots:: rules/waiters/mod.rs \
     '|bequest| «bequest.id == id»' 'true'
 defect 'an adopted lock that names its first holder' Answer an_adopter_is rules/scripts/notes.lua \
     'return «note.adopter or »match' ''
