@@ -83,7 +83,7 @@ impl Client {
 
     /// Ends when the releases that are now under way in the background have, if there are any.
     #[cfg(not(target_arch = "wasm32"))]
-    pub fn end_of_releases(&self) -> Option<impl Future<Output = ()> + Send + use<'_>> {
+    pub fn end_of_releases(&self) -> Option<crate::host::Job> {
         self.0.end_of_releases()
     }
 

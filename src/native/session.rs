@@ -1,8 +1,10 @@
 //! What one client has in one process, shared with its locks and calls.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
+
+use futures_util::FutureExt;
 
 use super::fork::PerProcess;
 use super::helper::Helper;
@@ -15,6 +17,7 @@ use crate::routing::url::Config;
 use crate::rules::locker::Locker;
 use crate::rules::monitor::Counters;
 
+/// The longest that closing waits for clean-ups.
 const MAX_SETTLE: Duration = Duration::from_millis(500);
 
 /// A client's URL, and the session that each process makes from it on first use.
@@ -57,8 +60,7 @@ impl Sessions {
 
 pub struct Session {
     pub client: facade::Client,
-    /// The longest that closing waits for clean-ups.
-    patience: Duration,
+    timeout: Duration,
     /// Declared last, so that it is dropped once the client is gone.
     close: Close,
 }
@@ -68,8 +70,8 @@ impl Session {
         let (host, hostname) = (NativeHost::new(driver)?, gethostname::gethostname());
         let pid = std::process::id();
         let locker = Locker::open(Arc::new(host), config, pid, &hostname.to_string_lossy())?;
-        let patience = MAX_SETTLE.min(config.settings.timeout);
-        Ok(Arc::new(Self { client: facade::Client::new(locker), patience, close: Close(host) }))
+        let timeout = config.settings.timeout;
+        Ok(Arc::new(Self { client: facade::Client::new(locker), timeout, close: Close(host) }))
     }
 
     pub(super) fn helper(&self) -> &'static Helper {
@@ -85,9 +87,12 @@ impl Session {
     /// what cancelled calls left, since the process may exit next.
     fn settle(&self) {
         if let Some(end) = self.client.end_of_releases() {
-            self.helper().runtime.block_on(end);
+            // This thread must not need the runtime: it may have been interrupted inside it.
+            let (sender, ended) = mpsc::channel();
+            self.helper().schedule(now(), Box::pin(end.map(move |()| _ = sender.send(()))));
+            let _ = ended.recv_timeout(self.timeout);
         }
-        let deadline = now() + self.patience;
+        let deadline = now() + MAX_SETTLE.min(self.timeout);
         while self.client.is_tidying() && now() < deadline {
             std::thread::sleep(Duration::from_micros(500));
         }

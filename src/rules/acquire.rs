@@ -165,12 +165,14 @@ impl<'a> Attempts<'a> {
         loop {
             let result = self.keep_trying().await;
             let is_refused = result.as_ref().is_err_and(|it| it.kind() != ErrorKind::Unavailable);
-            // Half of the timeout is left for the next request.
-            let limit = self.time.start + context.settings.timeout / 2;
-            let end = earlier.take().filter(|_| is_refused && context.host.now() < limit);
-            let Some(end) = end else { return result };
-            if Box::pin(context.host.by(limit, end)).await.is_none() {
+            // After a longer wait, that release has had its time and has woken this waiter.
+            let is_recent = || context.host.now() < self.time.start + context.settings.timeout;
+            let Some(end) = earlier.take().filter(|_| is_refused && is_recent()) else {
                 return result;
+            };
+            if Box::pin(context.host.by(self.time.end, end)).await.is_none() {
+                let why = "timed out behind this client's release of the lock; Redis is slow";
+                return Err(Error::unavailable(Outlook::Outage, why));
             }
         }
     }

@@ -88,7 +88,10 @@ impl Member {
 
     /// Sends a command once, for a caller that bounds its own bytes.
     pub async fn send_now(&self, command: &Command, deadline: Moment, doubt: &Doubt) -> Reply {
-        let (mut cmd, mut by_source) = (command.whole(), false);
+        let (mut cmd, mut by_source) = match command.by_source.then(|| command.with_source()) {
+            Some(Some(with_source)) => (Cow::Owned(with_source), true),
+            _ => (command.whole(), false),
+        };
         loop {
             doubt.0.fetch_add(1, SeqCst);
             if let Some(since) = &self.silent_since {

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::Notify;
 
-use crate::host::locked;
+use super::member::Target;
+use crate::host::{Job, locked};
 
 /// A slot stands for its names: they share a server, so waiting for one more costs little.
 pub type Slots = RangeInclusive<u16>;
@@ -15,6 +16,8 @@ pub type Slots = RangeInclusive<u16>;
 pub struct Releases {
     list: Mutex<List>,
     ended: Notify,
+    /// The masters that have been sent the script of a release.
+    taught: Mutex<BTreeSet<Target>>,
 }
 
 #[derive(Default)]
@@ -42,6 +45,11 @@ impl Drop for UnderWay {
 }
 
 impl Releases {
+    /// Says yes once for each master.
+    pub fn is_first_to(&self, target: Target) -> bool {
+        locked(&self.taught).insert(target)
+    }
+
     pub fn begin(self: &Arc<Self>, slot: u16) -> UnderWay {
         let mut list = locked(&self.list);
         list.begun += 1;
@@ -51,17 +59,18 @@ impl Releases {
     }
 
     /// Ends when those that are now under way in `slots` have. `None` says that there is none.
-    pub fn end_of(&self, slots: Slots) -> Option<impl Future<Output = ()> + Send + use<'_>> {
+    pub fn end_of(self: &Arc<Self>, slots: Slots) -> Option<Job> {
         let list = locked(&self.list);
         let up_to = list.begun;
-        list.has(&slots, up_to).then_some(async move {
+        let this = list.has(&slots, up_to).then(|| self.clone())?;
+        Some(Box::pin(async move {
             loop {
-                let news = self.ended.notified();
-                if !locked(&self.list).has(&slots, up_to) {
+                let news = this.ended.notified();
+                if !locked(&this.list).has(&slots, up_to) {
                     return;
                 }
                 news.await;
             }
-        })
+        }))
     }
 }

@@ -80,6 +80,8 @@ pub struct Command {
     pub slot: u16,
     pub replicate_if: Option<fn(&Value) -> bool>,
     pub on_sent: Option<Arc<OnSent>>,
+    /// Its script is sent whole, without trying whether the server has it.
+    pub by_source: bool,
     script: Option<&'static Script>,
 }
 
@@ -87,7 +89,15 @@ impl Command {
     pub fn new(name: &str, slot: u16) -> Self {
         let mut cmd = Cmd::with_capacity(8, 320);
         cmd.arg(name);
-        Self { cmd, left_out: None, slot, replicate_if: None, on_sent: None, script: None }
+        Self {
+            cmd,
+            left_out: None,
+            slot,
+            replicate_if: None,
+            on_sent: None,
+            by_source: false,
+            script: None,
+        }
     }
 
     pub fn arg(mut self, arg: impl ToRedisArgs) -> Self {

@@ -169,6 +169,8 @@ defect 'a release that returns before it is sent' Answer a_release_waits_for_no 
     'Some(_) => «link.connection.send_at_once(commands)»,' 'link.connection.send(commands)'
 defect 'a release in the background that waits' Progress a_release_waits_for_no rules/claim/release.rs \
     'SeqCst) == «1 << node» {' 'u32::MAX'
+defect 'a first release that needs a second request' Answer a_release_waits_for_no rules/releases.rs \
+    '«locked(&self.taught).insert(target)»' 'false'
 defect 'a quick release that overlooks waiters' Progress a_waiter_is_woken rules/scripts/release_quick.lua \
     "«call('EXISTS', key.holders, key.queue) == 0»" 'true'
 defect 'a quick release with no id check' 'Exclusion|Answer' a_lock_that_was_gone rules/scripts/release_quick.lua \

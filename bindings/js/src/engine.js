@@ -23,6 +23,7 @@ import { messageOf } from './thrown.js';
  * @typedef {object} Transport
  * @property {Imports} imports
  * @property {() => void | Promise<void>} open opens the module's client
+ * @property {() => Promise<unknown>} [written] settles once all that was written has left the process
  * @property {() => void} hangUp closes the connections that it has opened
  */
 
@@ -194,7 +195,7 @@ export class Engine {
     for (const [id, call] of this.#calls) if (!call.ofLock) this.cancel(id, new InvalidError(CLOSED));
     const deadline = now() + MAX_SETTLE;
     await SOON;
-    while (this.#releasing || (this.#invoke((wasm) => wasm.is_tidying()) && now() < deadline)) {
+    while (this.releasing || (this.#invoke((wasm) => wasm.is_tidying()) && now() < deadline)) {
       await new Promise((resolve) => setTimeout(resolve, 1));
     }
     this.#transport.hangUp();
@@ -206,8 +207,12 @@ export class Engine {
   }
 
   /** Whether a release has returned that Redis has yet to answer. */
-  get #releasing() {
+  get releasing() {
     return Boolean(this.#invoke((wasm) => wasm.is_releasing()));
+  }
+
+  written() {
+    return this.#transport.written?.();
   }
 
   /**
@@ -238,7 +243,7 @@ export class Engine {
     const due = this.#invoke(action) ?? Infinity;
     if (due < this.#timerDue) this.#wakeAt(due);
     // Calls and releases keep the process alive; renewals, clean-ups and connections do not.
-    if (this.busy || this.#releasing) this.#timer?.ref();
+    if (this.busy || this.releasing) this.#timer?.ref();
     else this.#timer?.unref();
     this.#doChores();
   }

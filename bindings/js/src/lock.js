@@ -156,6 +156,7 @@ export class Lock {
       unreleased.unregister(this.#hold);
       engine.enter((wasm) => wasm.forget(id));
       if (engine.closed) await engine.close();
+      else if (engine.releasing) await engine.written();
     }
     if (this.#loss) {
       this.#controller?.abort(this.#loss);

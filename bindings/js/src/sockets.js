@@ -73,6 +73,13 @@ export class Sockets {
     await this.#tls?.optionsFor('');
   }
 
+  /** Node's TLS holds a write back until the event loop has seen the one before it end. */
+  written() {
+    const all = [...this.#sockets.values()].flatMap((rivals) => [...rivals]);
+    const behind = all.filter((socket) => socket.writableLength > 0);
+    return Promise.all(behind.map((socket) => new Promise((resolve) => socket.write('', resolve))));
+  }
+
   hangUp() {
     // Only a held lock can have a call now, and its release comes back here.
     if (this.#engine.busy) return;

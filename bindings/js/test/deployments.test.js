@@ -52,8 +52,10 @@ test('close closes its connections, and so does the release of a lock that outli
 test('close finishes a release in the background before it closes its connections', async (t) => {
   const { url, admin } = await startRedis(t);
   const locks = await openUrl(t, url, { release: 'background' });
+  await locks.synchronized('a', { ttl }, () => {});
   const lock = await locks.acquire('a', { ttl });
   // The release needs a second request, and the first is answered after close would stop tidying.
+  await admin.scriptFlush();
   await admin.sendCommand(['CLIENT', 'PAUSE', '700']);
   await lock.release();
   await locks.close();

@@ -1,8 +1,13 @@
 // What keeps a program alive, and what it leaves in memory.
 
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
 import { test } from 'node:test';
-import { BY_URL, LONG, PRELUDE, queued, runProgram, setUp, startRedis, subscribers } from './support.js';
+import {
+  BY_URL, LONG, PACKAGE, PRELUDE, eventually, queued, run, runProgram, scratch, setUp, startRedis, subscribers,
+} from './support.js';
 
 const onClient = (redis) => `${PRELUDE.replace("'redis'", `'${redis}'`)} redis.unref();`;
 
@@ -62,4 +67,23 @@ test('collecting a handle neither releases its lock nor ends its renewal or its 
     await redis.close();`;
   await runProgram(source, { REDIS_URL: url });
   assert.equal(await admin.exists('plain'), 1);
+});
+
+test('over TLS too, a release in the background has left the process when it returns', async (t) => {
+  const pem = join(scratch(t), 'own.pem');
+  await run('openssl', ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-subj', '/CN=own', '-keyout', pem, '-out', pem]);
+  const { other, admin } = await startRedis(t, ({ other }) => [
+    `tls-port ${other}`, `tls-cert-file ${pem}`, `tls-key-file ${pem}`, 'tls-auth-clients no',
+  ]);
+  const source = `${BY_URL}
+    const held = [await locks.acquire('a', { ttl: 600_000, also: ['b', 'c'] }), await locks.acquire('d', { ttl: 600_000 })];
+    for (const lock of held) await lock.release();
+    console.log('released');
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+  `;
+  const env = { REDIS_URL: `rediss://127.0.0.1:${other}?tls_ca=${pem}&release=background&timeout=1m` };
+  const child = spawn(process.execPath, ['--input-type=module', '--eval', source], { cwd: PACKAGE, env });
+  t.after(() => child.kill('SIGKILL'));
+  await once(child.stdout, 'data');
+  await eventually(async () => (await admin.dbSize()) === 0);
 });

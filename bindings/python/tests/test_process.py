@@ -250,7 +250,9 @@ def test_the_end_of_a_multiprocessing_worker_finishes_its_releases(server: Serve
     source = """
         import libredlock, multiprocessing, redis
         def work():
-            lock = libredlock.Client(url + "?release=background&timeout=1h").acquire("a", ttl=600)
+            client = libredlock.Client(url + "?release=background&timeout=1h")
+            client.acquire("a", ttl=600).release()
+            lock = client.acquire("a", ttl=600)
             # The release needs a second request, and the first is not answered yet.
             redis.from_url(url).pipeline(transaction=False).script_flush().client_pause(300).execute()
             lock.release()

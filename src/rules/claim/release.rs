@@ -99,12 +99,15 @@ impl Release {
         let (context, keys) = (&claim.context, &claim.terms.keys);
         let deletable = state.form == Form::Simple && claim.promised().is_zero();
         let alone = self.successor.is_none() && !state.crowded && !context.waiters.any_for(keys);
+        let member = &context.quorum.members[self.node];
         let is_plain = deletable && claim.is_plain(&state) && alone;
         let (mut command, mut heir) = match self.departure.clone() {
-            // Its caller may then block, so this one request must wake any waiters too.
+            // Its caller may then block or exit, so this one request must wake any waiters
+            // too, and must not depend on the server's knowing the script.
             Some(departure) => {
                 let ((full, heir), node) = (self.in_full(), self.node);
                 let mut command = full.with_flag("plain", is_plain);
+                command.by_source = context.releases.is_first_to(member.target(keys.slot));
                 command.on_sent = Some(Arc::new(move || departure.note(node)));
                 (command, heir)
             }
@@ -115,7 +118,6 @@ impl Release {
             None => self.in_full(),
         };
 
-        let member = &context.quorum.members[self.node];
         let (doubt, mut retry) = (Doubt::default(), member.retry(deadline));
         let (mut left, mut migrating) = (Left::default(), false);
         loop {

@@ -4,7 +4,7 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use futures_util::future::{Either, select};
+use futures_util::future::{Either, FutureExt, select};
 
 use super::handle::Handle;
 use super::report_loss;
@@ -65,16 +65,17 @@ impl Handle {
 async fn send_off(claim: &Arc<Claim>, began: Moment, was_held: bool) {
     let context = &claim.context;
     let (deadline, departure) = (began + context.settings.timeout, Departure::of(claim));
-    let under_way = context.releases.begin(claim.terms.keys.slot);
+    let slot = claim.terms.keys.slot;
     let (claim, sending) = (claim.clone(), departure.clone());
     let job = Box::pin(async move {
         let answer = release(&claim, deadline, None, Some(sending)).await;
         if matches!(claim.context.monitor.count(answer), Ok(false)) && was_held {
             report_loss(&claim, began, GONE);
         }
-        drop(under_way);
     });
     if let Either::Right(((), job)) = select(job, pin!(departure.done())).await {
-        context.host.finish_before_exit(job, deadline);
+        // Only now: nobody may wait for a release that its caller has yet to drive.
+        let under_way = context.releases.begin(slot);
+        context.host.finish_before_exit(Box::pin(job.map(|()| drop(under_way))), deadline);
     }
 }

@@ -217,6 +217,7 @@ TEST(a_stack_of_128_kib_is_enough) {
 /* Its release needs a second request, and the first is answered only after a while. */
 static redlock_client *release_in_the_background(void) {
     redlock_client *client = client_at("%s?release=background&timeout=30s", getenv("REDIS_URL"));
+    redlock_lock_free(take(client, "a"));
     redlock_lock *lock = take(client, "a");
     redis("SCRIPT FLUSH");
     redis("CLIENT PAUSE 700");
@@ -239,4 +240,20 @@ TEST(flushing_or_freeing_a_client_finishes_its_releases_before_an_abrupt_exit) {
         CHECK(redis("EXISTS a") == 0);
     }
     redlock_client_flush(NULL);
+}
+
+TEST(freeing_a_client_does_not_wait_for_a_release_that_nobody_drives) {
+    redlock_client *client = client_at("%s?release=background&timeout=1h", getenv("REDIS_URL"));
+    redlock_lock *lock = take(client, "a");
+    redlock_call *call;
+    /* The release must connect first, so one step does not send it. */
+    redis("CLIENT KILL TYPE normal");
+    usleep(20000);
+    OK(redlock_release_start(lock, &call, &error));
+    redlock_status status = redlock_call_wait(call, 0, NULL, NULL);
+    redlock_client_free(client);
+    if (status == REDLOCK_PENDING) OK(redlock_call_wait(call, -1, NULL, &error));
+    redlock_call_free(call);
+    redlock_lock_free(lock);
+    EVENTUALLY(redis("EXISTS a") == 0);
 }

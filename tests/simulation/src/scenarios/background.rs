@@ -22,7 +22,7 @@ fn each_ask() -> Ask {
     ])
 }
 
-/// A hold whose release will find its script loaded.
+/// A hold whose release is not the client's first.
 async fn warm_hold(client: &Client, ask: &Ask) -> Held {
     cycle(client, ask).await;
     sleep(ms(100)).await;
@@ -37,7 +37,10 @@ fn forget_scripts(deployment: &Deployment) {
 pub async fn a_release_waits_for_no_reply() {
     let (deployment, ask) = (each_kind(""), each_ask());
     let client = deployment.client();
-    let held = warm_hold(&client, &ask).await;
+    let held = match in_turn(&[true, false]) {
+        true => warm_hold(&client, &ask).await,
+        false => must(client.acquire(&ask)).await,
+    };
     let before = requests();
     in_time(ms(1), "the release", must(held.release())).await;
     // Nothing more of the process runs.
@@ -86,7 +89,8 @@ pub async fn an_acquire_on_another_connection_does_not_overtake() {
     let kind = in_turn(&[Kind::Sentinel, Kind::Cluster]);
     let client = Deployment::new(kind, LATENCY, "release=background&replicas=1").client();
     let held = warm_hold(&client, &Ask::new("a", LONG, ms(0))).await;
-    world(|world| world.next_mishap = Some((Mishap::SlowRequest, ms(100))));
+    let delay = in_turn(&[ms(100), client.timeout * 3 / 4]);
+    world(|world| world.next_mishap = Some((Mishap::SlowRequest, delay)));
     must(held.release()).await;
     take(&client, "a").await;
 }

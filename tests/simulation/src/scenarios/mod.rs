@@ -89,10 +89,10 @@ pub const CASES: &[Scenario] = scenarios! {
         a_cancelled_upgrade_is_a_share_again * 8,
         a_cancelled_adoption_leaves_the_lock_alone * 8;
     background:
-        a_release_waits_for_no_reply * 16,
+        a_release_waits_for_no_reply * 32,
         a_waiter_is_woken_although_the_releaser_blocks * 4,
         a_client_never_finds_the_lock_that_it_released * 96,
-        an_acquire_on_another_connection_does_not_overtake * 2,
+        an_acquire_on_another_connection_does_not_overtake * 4,
         a_lock_that_was_gone_is_counted_and_its_successor_spared * 12,
         a_lease_that_ran_out_is_reported_by_its_release * 4,
         a_release_that_finds_redis_away_is_counted_and_made_up_for * 2,
