@@ -64,7 +64,7 @@ A live holder works on until its next renewal, so make sure that it is gone.
 
 Examples:
   redlock unlock --force backup
-  redlock unlock --force --holder 4242@web-1 backup || echo 'it has changed hands'
+  redlock unlock --force --holder 4242@web-1 backup || echo 'nothing was freed'
   redlock unlock --force --foreign legacy-lock";
 
 pub const DOCTOR: &str = "\

@@ -9,7 +9,7 @@ mod pasted;
 mod values;
 
 pub use address_map::AddressMap;
-use options::OPTIONS;
+use options::{MISJOINED, OPTIONS, has_option_after};
 use values::{bad, number, read_host, secret, text};
 
 use super::settings::{MAX_NODES, Settings};
@@ -86,7 +86,9 @@ impl Config {
                 "it cannot be read; if the password contains ?, write that as %3F. The options are {OPTIONS}"
             )));
         }
-        parsed
+        let is_misjoined = has_option_after(body, &['&'], OPTIONS)
+            || has_option_after(query, &['?', ',', ';'], OPTIONS);
+        parsed.map_err(|error| if is_misjoined { bad(MISJOINED) } else { error })
     }
 
     fn from_parts(scheme: &str, body: &str, query: &str) -> Result<Self> {

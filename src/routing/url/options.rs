@@ -14,6 +14,15 @@ pub const OPTIONS: &str = "timeout, prefix, replicas, restart_guard, mixed, rele
     password, password_file, sentinel_username, sentinel_password, sentinel_password_file, address_map, \
     tls_ca, tls_cert, tls_key, tls_server_name, tls_insecure";
 
+pub const MISJOINED: &str =
+    "the first option follows a ?, and each later one an &; write a ? in a value as %3F";
+
+/// Whether one of `names` is given as an option right after one of `marks`.
+pub fn has_option_after(text: &str, marks: &[char], names: &str) -> bool {
+    let mut found = text.split(marks).skip(1).filter_map(|rest| Some(rest.split_once('=')?.0));
+    found.any(|found| names.split(", ").any(|name| name.eq_ignore_ascii_case(found.trim())))
+}
+
 /// Our name and value for an option as Predis, phpredis, Symfony, redis-py or go-redis write it.
 fn in_our_words<'a>(name: &'a str, value: &'a str) -> (&'a str, &'a str) {
     match (name, value.to_ascii_lowercase().trim_start_matches("cert_")) {
@@ -54,6 +63,11 @@ impl Config {
             }
             ("restart_guard", _) => {
                 self.settings.restart_guard = Some(duration(name, value, MIN_TTL)?)
+            }
+            // It would change every key unnoticed. Older options cannot be refused here, since
+            // released programs may have such a prefix.
+            ("prefix", _) if has_option_after(value, &['?', ',', ';'], "release") => {
+                return Err(bad(MISJOINED));
             }
             ("prefix", _) => self.settings.prefix = percent_decode_str(value).collect(),
             ("replicas", _) => self.settings.replicas = number(name, value)?,

@@ -234,3 +234,21 @@ fn a_password_survives_encoding_and_never_reaches_an_error_without_it() {
         }
     }
 }
+
+#[test]
+fn an_option_that_is_joined_wrongly_is_explained_and_never_becomes_a_prefix() {
+    for url in [
+        "redis://h:1&release=background",
+        "redis://h:1/0&release=background",
+        "redis://h?timeout=1s?release=background",
+        "redis://h?prefix=a:?release=background",
+        "redis://h?prefix=a:,Release=background",
+        "redis://h?prefix=a:;release=background",
+    ] {
+        let error = Config::parse(url).err().expect(url).to_string();
+        assert!(error.contains("each later one an &"), "{url}: {error}");
+    }
+    let escaped = Config::parse("redis://h?prefix=a%3Frelease=1&release=background").unwrap();
+    assert_eq!(escaped.settings.prefix, b"a?release=1");
+    assert!(escaped.settings.background_release);
+}
