@@ -1,7 +1,7 @@
 //! One node as a member of the quorum: what is repeated on it, and whether it answers.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -43,12 +43,14 @@ pub struct Member {
     silent_since: Option<Mutex<Option<Moment>>>,
     /// What is left of [`ROOM`], by shard.
     rooms: Mutex<BTreeMap<u16, Arc<Semaphore>>>,
+    /// The shards that have been sent a whole script, and its digest.
+    taught: Mutex<BTreeSet<(u16, &'static str)>>,
 }
 
 impl Member {
     pub fn new(number: usize, node: Arc<dyn Node>, host: Arc<dyn Host>, alone: bool) -> Self {
         let silent_since = (!alone).then(Mutex::default);
-        Self { number, node, host, silent_since, rooms: Mutex::default() }
+        Self { number, node, host, silent_since, rooms: Mutex::default(), taught: Mutex::default() }
     }
 
     pub fn target(&self, slot: u16) -> Target {
@@ -86,9 +88,17 @@ impl Member {
         })
     }
 
+    /// Says yes once for each master and script.
+    fn must_teach(&self, command: &Command) -> bool {
+        let is_new =
+            |digest| locked(&self.taught).insert((self.node.shard_of(command.slot), digest));
+        command.lesson().is_some_and(is_new)
+    }
+
     /// Sends a command once, for a caller that bounds its own bytes.
     pub async fn send_now(&self, command: &Command, deadline: Moment, doubt: &Doubt) -> Reply {
-        let (mut cmd, mut by_source) = match command.by_source.then(|| command.with_source()) {
+        let (mut cmd, mut by_source) = match self.must_teach(command).then(|| command.with_source())
+        {
             Some(Some(with_source)) => (Cow::Owned(with_source), true),
             _ => (command.whole(), false),
         };

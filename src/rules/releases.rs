@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::Notify;
 
-use super::member::Target;
 use crate::host::{Job, locked};
 
 /// A slot stands for its names: they share a server, so waiting for one more costs little.
@@ -16,8 +15,6 @@ pub type Slots = RangeInclusive<u16>;
 pub struct Releases {
     list: Mutex<List>,
     ended: Notify,
-    /// The masters that have been sent the script of a release.
-    taught: Mutex<BTreeSet<Target>>,
 }
 
 #[derive(Default)]
@@ -45,11 +42,6 @@ impl Drop for UnderWay {
 }
 
 impl Releases {
-    /// Says yes once for each master.
-    pub fn is_first_to(&self, target: Target) -> bool {
-        locked(&self.taught).insert(target)
-    }
-
     pub fn begin(self: &Arc<Self>, slot: u16) -> UnderWay {
         let mut list = locked(&self.list);
         list.begun += 1;

@@ -47,6 +47,12 @@ scripts! {
 }
 
 impl Script {
+    fn digest(&self) -> &str {
+        self.digest.get_or_init(|| {
+            Box::new(redis::Script::new(&self.parts.concat()).get_hash().to_owned())
+        })
+    }
+
     /// A call with the keys up to `upto`.
     pub fn on(&'static self, keys: &Arc<Keys>, upto: Upto) -> Command {
         self.on_lock_and(keys, &ALL_SIDES[..upto as usize])
@@ -54,11 +60,8 @@ impl Script {
 
     /// A call with the lock's key and those side keys.
     pub fn on_lock_and(&'static self, keys: &Arc<Keys>, sides: &'static [Upto]) -> Command {
-        let digest = self.digest.get_or_init(|| {
-            Box::new(redis::Script::new(&self.parts.concat()).get_hash().to_owned())
-        });
         let call = Command { script: Some(self), ..Command::new("EVALSHA", keys.slot) };
-        let mut call = call.arg(digest).arg(sides.len() + 1);
+        let mut call = call.arg(self.digest()).arg(sides.len() + 1);
         match keys.lock().len() < LONG_KEY {
             true => add_keys(&mut call.cmd, keys, sides),
             false => call.left_out = Some((keys.clone(), sides)),
@@ -80,8 +83,7 @@ pub struct Command {
     pub slot: u16,
     pub replicate_if: Option<fn(&Value) -> bool>,
     pub on_sent: Option<Arc<OnSent>>,
-    /// Its script is sent whole, without trying whether the server has it.
-    pub by_source: bool,
+    teaches: bool,
     script: Option<&'static Script>,
 }
 
@@ -95,7 +97,7 @@ impl Command {
             slot,
             replicate_if: None,
             on_sent: None,
-            by_source: false,
+            teaches: false,
             script: None,
         }
     }
@@ -127,6 +129,17 @@ impl Command {
 
     pub fn replicate_if(self, test: fn(&Value) -> bool) -> Self {
         Self { replicate_if: Some(test), ..self }
+    }
+
+    /// For a call that cannot afford `NOSCRIPT` and a second request: a client's first to
+    /// each master carries the whole script.
+    pub fn teaching(self) -> Self {
+        Self { teaches: true, ..self }
+    }
+
+    /// The digest of the script that it teaches, if it does.
+    pub fn lesson(&self) -> Option<&'static str> {
+        self.script.filter(|_| self.teaches).map(Script::digest)
     }
 
     fn words(&self) -> impl Iterator<Item = &[u8]> {

@@ -169,8 +169,8 @@ defect 'a release that returns before it is sent' Answer a_release_waits_for_no 
     'Some(_) => «link.connection.send_at_once(commands)»,' 'link.connection.send(commands)'
 defect 'a release in the background that waits' Progress a_release_waits_for_no rules/claim/release.rs \
     'SeqCst) == «1 << node» {' 'u32::MAX'
-defect 'a first release that needs a second request' Answer a_release_waits_for_no rules/releases.rs \
-    '«locked(&self.taught).insert(target)»' 'false'
+defect 'a first release that needs a second request' Answer a_release_waits_for_no rules/claim/release.rs \
+    '«full.with_flag("plain", is_plain).teaching()»' 'full'
 defect 'a quick release that overlooks waiters' Progress a_waiter_is_woken rules/scripts/release_quick.lua \
     "«call('EXISTS', key.holders, key.queue) == 0»" 'true'
 defect 'a quick release with no id check' 'Exclusion|Answer' a_lock_that_was_gone rules/scripts/release_quick.lua \
@@ -189,6 +189,8 @@ defect 'a client that closes before its releases end' Answer closing_finishes ru
 # Overload, and routing
 defect 'renewals with no pacing' 'Progress|Cost' no_lease_is_lost rules/pacer.rs \
     'self.under_way < «self.window(now)»' 'usize::MAX'
+defect 'first renewals that are all sent twice' Progress no_lease_is_lost rules/lease/renewal.rs \
+    '«lengthen.request(claim, form, split).teaching()»' 'lengthen.request(claim, form, split)'
 defect 'a window that never grows' 'Progress' renewals_fill rules/pacer.rs \
     '        MIN_WINDOW + «self.answered»
     }' '0'

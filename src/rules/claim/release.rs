@@ -106,8 +106,7 @@ impl Release {
             // too, and must not depend on the server's knowing the script.
             Some(departure) => {
                 let ((full, heir), node) = (self.in_full(), self.node);
-                let mut command = full.with_flag("plain", is_plain);
-                command.by_source = context.releases.is_first_to(member.target(keys.slot));
+                let mut command = full.with_flag("plain", is_plain).teaching();
                 command.on_sent = Some(Arc::new(move || departure.note(node)));
                 (command, heir)
             }

@@ -203,7 +203,8 @@ impl Renewal {
         let (ttl, covered, sent, cuts, deadline) = plan.ok_or_else(|| self.needless())?;
         claim.record(Fact::Lengthened { ttl: ttl.get() });
         let lengthen = Confirm::Lengthen { ttl: ttl.get(), at_least: Duration::ZERO };
-        let command = lengthen.request(claim, form, split);
+        // A whole window of renewals would otherwise be told NOSCRIPT, and sent twice.
+        let command = lengthen.request(claim, form, split).teaching();
         // Boxed, so that a renewal that waits its turn does not carry a request's state.
         let reply = Box::pin(member.send_now(&command, deadline, &Doubt::default())).await;
         if reply.is_ok() {

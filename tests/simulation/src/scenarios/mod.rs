@@ -143,7 +143,7 @@ pub const CASES: &[Scenario] = scenarios! {
         a_shortage_of_connections_fails_no_call * 4,
         a_lock_survives_a_new_password * 4;
     overload:
-        no_lease_is_lost_while_there_is_capacity * 3,
+        no_lease_is_lost_while_there_is_capacity * 6,
         too_many_leases_are_not_all_lost * 1,
         renewals_fill_a_distant_link * 1,
         a_renewal_that_outlasts_the_timeout_counts * 2,

@@ -40,11 +40,13 @@ async fn worst_backlog(span: Duration) -> Duration {
 
 /// 600 locks need 202 requests a second, and would take 600.
 pub async fn no_lease_is_lost_while_there_is_capacity() {
-    let deployment = near(pick(&[Kind::Single, Kind::Single, Kind::Quorum(3)]), "");
-    let client = warm(deployment.client()).await;
-    let locks = keep(&client, 600, pick(&[ms(0), ms(1000)])).await;
+    let span = in_turn(&[ms(0), ms(1000)]);
+    let (kind, speed) =
+        in_turn(&[(Kind::Single, 350), (Kind::Quorum(3), 350), (Kind::Single, 500)]);
+    let deployment = near(kind, "");
+    let locks = keep(&warm(deployment.client()).await, 600, span).await;
     let before = connections_made();
-    deployment.limit_speed(pick(&[350, 350, 500]));
+    deployment.limit_speed(speed);
     let backlog = worst_backlog(4 * TTL).await;
     expect_kept(&locks);
     ensure!(backlog < ms(1000), Promise::Cost, "other calls wait {backlog:.1?} behind renewals");
