@@ -10,6 +10,7 @@ use super::claim::release::release;
 use super::claim::state::{ClaimPhase, Fact};
 use super::claim::terms::Terms;
 use super::context::Context;
+use super::deadlines::{Deadlines, GRACE};
 use super::keys::Keys;
 use super::standing::Standing;
 use super::votes::Votes;
@@ -18,8 +19,6 @@ use super::want::{Ttl, millis, validity};
 use crate::error::{Error, ErrorKind, Outlook, Result, quoted};
 use crate::host::Moment;
 
-/// How long past the end of a wait its last request, or leaving the queue, may take.
-const GRACE: Duration = Duration::from_millis(250);
 /// A waiter sits out a failure this long, which covers a default failover.
 const MAX_OUTAGE: Duration = Duration::from_secs(60);
 /// How often a caller that does not wait bids again after a split vote.
@@ -41,34 +40,6 @@ pub struct Grant {
     pub fence: u64,
 }
 
-/// The deadlines of one acquire, however many names it has.
-#[derive(Clone, Copy)]
-pub struct Deadlines {
-    pub start: Moment,
-    pub wait_until: Moment,
-    /// When its last request must have ended.
-    pub end: Moment,
-}
-
-impl Deadlines {
-    pub fn new(context: &Context, wait: Duration) -> Self {
-        let start = context.host.now();
-        let wait_until = start.saturating_add(wait);
-        let end = (start + context.settings.timeout).max(wait_until.saturating_add(GRACE));
-        Self { start, wait_until, end }
-    }
-
-    /// For a request that starts now.
-    pub fn request(self, context: &Context) -> Moment {
-        context.deadline().min(self.end)
-    }
-
-    /// For giving back what a failed acquire has, before it returns.
-    pub fn retreat(context: &Context) -> Moment {
-        context.host.now() + GRACE.min(context.settings.timeout)
-    }
-}
-
 /// The ttl of the next bid. An error ends the wait.
 pub type NextTtl<'a> = &'a (dyn Fn() -> Result<Ttl> + Sync);
 
@@ -84,6 +55,8 @@ pub struct Attempts<'a> {
     standing: Option<Standing>,
     /// Its last attempt found Redis away.
     failing: bool,
+    /// How many of its bids had gone unanswered when it last learnt its place.
+    unanswered: u32,
     splits: u32,
 }
 
@@ -119,6 +92,7 @@ impl<'a> Attempts<'a> {
             takes_hand_over: handed_ttl.is_some(),
             standing: None,
             failing: false,
+            unanswered: 0,
             splits: 0,
         };
         this.expect_hand_over(&this.claim, now);
@@ -363,7 +337,12 @@ impl<'a> Attempts<'a> {
 
         // One ticket for all nodes gives them one order, which ends split votes.
         let Some(ticket) = places.iter().map(|place| place.ticket).max() else { return };
-        if before.is_some() && places.iter().all(|place| place.added) {
+        // An unanswered request may have put it back in a queue that had dropped them all.
+        let unanswered = self.claim.unanswered_bids();
+        let may_have_missed_it = std::mem::replace(&mut self.unanswered, unanswered) < unanswered;
+        let was_dropped =
+            places.iter().all(|place| place.added) || (may_have_missed_it && settings.nodes == 1);
+        if before.is_some() && was_dropped {
             waiter.recall_others();
         }
         waiter.note_queued(ticket, || {

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use futures_util::future::{FutureExt, join_all};
 
-use super::acquire::Deadlines;
 use super::adopt::adopt;
 use super::claim::state::Fact::Promised;
 use super::context::Context;
+use super::deadlines::Deadlines;
 use super::inspect::Kind;
 use super::keys::Keys;
 use super::lease::conversion;

@@ -31,7 +31,11 @@ pub struct Doubt(AtomicU32);
 
 impl Doubt {
     pub fn exists(&self) -> bool {
-        self.0.load(SeqCst) > 0
+        self.count() > 0
+    }
+
+    pub fn count(&self) -> u32 {
+        self.0.load(SeqCst)
     }
 }
 

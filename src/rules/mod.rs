@@ -23,6 +23,7 @@ mod adopt;
 
 mod acquire;
 
+mod deadlines;
 mod standing;
 
 mod claim;

@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use futures_util::future::{Either, FutureExt, join_all, select};
 
-use super::acquire::{Attempts, Deadlines};
+use super::acquire::Attempts;
 use super::claim::terms::Terms;
+use super::deadlines::Deadlines;
 use super::keys::Keys;
 use super::lease::handle::Handle;
 use super::locker::Locker;

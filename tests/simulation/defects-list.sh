@@ -115,6 +115,8 @@ defect 'expired permits that hide free ones' Answer expired_permits rules/script
     'if «#expired < SWEPT» then' 'true'
 defect 'at-least for the first of several names' Progress at_least_starts rules/names.rs \
     'if «want.names.len() == 1» {' 'true'
+defect 'waiters that are not recalled after a lost reply' Order a_rebuilt_queue rules/acquire.rs \
+    '(«may_have_missed_it» && settings' 'false'
 defect 'a dropped waiter that is not told' Progress a_crowd_is_served rules/scripts/queue.lua \
     'It then comes back.
       «wake(waiter)»' ''

@@ -82,6 +82,10 @@ impl Claim {
         *locked(&self.state)
     }
 
+    pub fn unanswered_bids(&self) -> u32 {
+        self.bids.count()
+    }
+
     pub fn was_granted(&self) -> bool {
         self.state().granted_at.is_some()
     }

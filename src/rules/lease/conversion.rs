@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use super::handle::Handle;
 use crate::error::{Error, ErrorKind, Outlook, Result, quoted};
-use crate::rules::acquire::{Attempts, Deadlines, Grant};
+use crate::rules::acquire::{Attempts, Grant};
 use crate::rules::claim::Claim;
 use crate::rules::claim::confirm::Confirm;
 use crate::rules::claim::release::release;
 use crate::rules::claim::state::{Fact, Form};
 use crate::rules::claim::terms::{Terms, Upgrade};
+use crate::rules::deadlines::Deadlines;
 use crate::rules::want::{Mode, Share, Ttl};
 
 /// `None` says that it is exclusive already. Dropping the grant undoes the upgrade.

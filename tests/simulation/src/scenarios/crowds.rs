@@ -131,7 +131,8 @@ pub async fn turns_go_on_after_a_slot_moves() {
 
 /// The new master sees none of their subscriptions, and so takes them all for dead.
 pub async fn a_crowd_is_served_after_a_cluster_changes() {
-    let deployment = near(Kind::Cluster, "");
+    // At two round trips each, the turns themselves take 300 ms.
+    let deployment = Deployment::new(Kind::Cluster, ms(1) / 4, "");
     let (held, clients) = (take(&deployment.client(), "a").await, clients(&deployment, 300).await);
     let wait = |client: &Client| {
         client.spawn(async |client| cycle(&client, &Ask::new("a", LONG, FOREVER)).await)

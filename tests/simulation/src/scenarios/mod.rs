@@ -102,7 +102,7 @@ pub const CASES: &[Scenario] = scenarios! {
         copies_take_turns_and_never_share_a_token * 6;
     queue:
         a_lock_passes_quickly_in_order_and_cheaply * 4,
-        a_rebuilt_queue_keeps_its_order * 8,
+        a_rebuilt_queue_keeps_its_order * 60,
         a_dead_waiter_or_holder_costs_little * 16;
     crowds:
         a_hand_over_takes_one_round_trip * 1,
