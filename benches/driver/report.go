@@ -65,20 +65,23 @@ func found(pattern string) func([]byte, error) string {
 func version(words ...string) string { return found(`(\d+\.\d+\.\d+)`)(command(words...).Output()) }
 
 func machine() string {
-	return fmt.Sprintf("%d cores of %s with %s GB of memory, under Linux %s, with Redis %s, Go %s, PHP %s and Node.js %s",
+	return fmt.Sprintf("%d cores of %s with %s GB of memory, under Linux %s, with Redis %s, Go %s, PHP %s, Python %s and Node.js %s",
 		runtime.NumCPU(), found(`model name\s*: (.*)`)(os.ReadFile("/proc/cpuinfo")),
 		found(`MemTotal:\s*(\d+)\d{6} kB`)(os.ReadFile("/proc/meminfo")),
 		version("uname", "-r"), version(redisProgram(), "--version"),
-		strings.TrimPrefix(runtime.Version(), "go"), version("php", "--version"), version("node", "--version"))
+		strings.TrimPrefix(runtime.Version(), "go"), version("php", "--version"),
+		version("python3", "--version"), version("node", "--version"))
 }
 
 func peers() string {
 	module := func(name string) string { return found(name + ` v(\S+)`)(os.ReadFile("benches/go.mod")) }
 	return fmt.Sprintf("Peers: hiredis %s, redsync %s on go-redis %s, rueidislock %s, symfony/lock %s, Laravel %s, "+
-		"yii2-redis %s, Redisson %s and node-redis %s.",
+		"yii2-redis %s, Redisson %s, node-redis %s, redis-py %s and rslock %s.",
 		version("pkg-config", "--modversion", "hiredis"), module("redsync/v4"), module("go-redis/v9"), module("rueidis"),
 		version("dpkg-query", "--show", "php-symfony-lock"), version("dpkg-query", "--show", "php-laravel-framework"),
 		found(`(?m)^(\d+\.\d+\.\d+)`)(os.ReadFile(os.Getenv("YII2_REDIS_PATH")+"/CHANGELOG.md")),
 		found(`redisson</artifactId>\s*<version>(.*)<`)(os.ReadFile("benches/java/pom.xml")),
-		found(`"node_modules/redis": {\s*"version": "(.*)"`)(os.ReadFile("bindings/js/package-lock.json")))
+		found(`"node_modules/redis": {\s*"version": "(.*)"`)(os.ReadFile("bindings/js/package-lock.json")),
+		found(`(?m)^redis==(.*)`)(os.ReadFile("bindings/python/requirements.txt")),
+		found(`rslock = { version = "=(.*?)"`)(os.ReadFile("benches/rust/Cargo.toml")))
 }
