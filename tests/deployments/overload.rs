@@ -14,11 +14,12 @@ fn a_renewal_that_outlasts_the_timeout_counts_and_is_not_repeated() {
     let proxy = Proxy::start(&server);
     let client = open(proxy.url() + "?timeout=1s");
     let lock = client.acquire_with("job", SECOND * 9, ONCE, &Options::new().renew()).unwrap();
-    lock.extend(SECOND * 9).unwrap();
     server.run(("CONFIG", "RESETSTAT"));
     proxy.delay(Duration::from_millis(700));
     eventually("it is renewed", || lock.valid().map(|()| client.counters().renewed > 0).unwrap());
-    assert!(server.info("cmdstat_evalsha").unwrap().starts_with("calls=1,"));
+    // A client's first renewal carries its script.
+    assert!(server.info("cmdstat_eval").unwrap().starts_with("calls=1,"));
+    assert_eq!(server.info("cmdstat_evalsha"), None);
     lock.detach();
 }
 

@@ -178,7 +178,8 @@ def test_a_forked_child_locks_and_logs_and_leaves_its_parents_locks_alone(server
         lock.check()
         print(client.inspect("b").kind)
     """
-    assert output(server, source) == "acquired 'a'\nFalse exclusive\nNone\nacquired 'b'\nfree\n"
+    in_the_child = "False exclusive\nNone\nacquired 'b'\nreleased 'b'\n"
+    assert output(server, source) == f"acquired 'a'\n{in_the_child}free\nreleased 'a'\n"
 
 
 @pytest.mark.parametrize("ending", ["pass", "sys.exit(3)", "raise KeyboardInterrupt"])
