@@ -72,8 +72,8 @@ test('collecting a handle neither releases its lock nor ends its renewal or its 
 test('over TLS too, a release in the background has left the process when it returns', async (t) => {
   const pem = join(scratch(t), 'own.pem');
   await run('openssl', ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-subj', '/CN=own', '-keyout', pem, '-out', pem]);
-  const { other, admin } = await startRedis(t, ({ other }) => [
-    `tls-port ${other}`, `tls-cert-file ${pem}`, `tls-key-file ${pem}`, 'tls-auth-clients no',
+  const { other, admin } = await startRedis(t, (ports) => [
+    `tls-port ${ports.other}`, `tls-cert-file ${pem}`, `tls-key-file ${pem}`, 'tls-auth-clients no',
   ]);
   const source = `${BY_URL}
     const held = [await locks.acquire('a', { ttl: 600_000, also: ['b', 'c'] }), await locks.acquire('d', { ttl: 600_000 })];
