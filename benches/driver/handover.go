@@ -94,7 +94,6 @@ func turnCost(b *bench) {
 	results := interleave(7, len(teams), func(i int) round { return l.run(teams[i]) })
 	ratios := outcome(results[0]).rate().over(outcome(results[1]).rate())
 	b.target(what, atLeast(1.2), ratios...)
-	b.showCost(what, ratios...)
 	b.target("Fairness", atLeast(0.99), outcome(results[0]).fairness()...)
 }
 
