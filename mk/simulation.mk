@@ -30,5 +30,5 @@ defects: build-simulation
 soak-simulation:
 	cargo build -q --locked -p simulation --profile soak
 	target/soak/simulate --seed $(SEED) --runs 1000 --threads $(THREADS)
-	target/soak/simulate --seed $(SEED) --runs 7800 --threads $(THREADS) --only storm::sparse \
+	target/soak/simulate --seed $(SEED) --runs 8200 --threads $(THREADS) --only storm::sparse \
 		--least-acquisitions 10000000 --least-faults 500000
