@@ -91,5 +91,6 @@ soak: setup soak-simulation
 lint-rust:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --features cli -- -D warnings
+	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --lib --target wasm32-unknown-unknown -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --workspace --lib

@@ -173,6 +173,7 @@ fn recorded_notes_tell_each_holders_state_and_process() {
 }
 
 #[test]
+#[cfg(feature = "cli")]
 fn recorded_at_least_times_outlast_a_release() {
     let (server, client) = THIRD.restore();
     let step = |name| client.adopt(name, THIRD.word("SET", name, 2), &Options::new().unattended());
