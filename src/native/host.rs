@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, FutureExt};
 
 use super::helper::Helper;
 use super::runtime::catch_up;
@@ -53,7 +53,8 @@ impl Host for NativeHost {
     }
 
     fn catch_up(&self) -> BoxFuture<'static, ()> {
-        Box::pin(catch_up())
+        // A task runs on the thread that drives the runtime. On any other, a yield ends at once.
+        Box::pin(self.helper.runtime.tokio.spawn(catch_up()).map(drop))
     }
 
     fn now(&self) -> Moment {

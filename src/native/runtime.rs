@@ -43,7 +43,8 @@ impl Runtime {
     }
 }
 
-/// Lets the runtime's tasks see what has happened since it was last driven.
+/// Lets the runtime's tasks see what has happened since it was last driven. It does not wait
+/// for another thread that is driving it.
 pub async fn catch_up() {
     // The first yield polls the sockets, and the second runs the tasks that woke.
     tokio::task::yield_now().await;

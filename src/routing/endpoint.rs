@@ -275,9 +275,11 @@ impl Endpoint {
     /// Finding out now spares a request whose fate could not be known.
     pub async fn is_open(&self, link: &Link) -> bool {
         let now = self.access.host.now();
-        if now > std::mem::replace(&mut locked(&link.freshness).used_at, now) + QUIET {
+        if now > link.used_at() + QUIET {
             self.access.host.catch_up().await;
         }
+        // Marked only now, so that a request that came meanwhile has looked too.
+        locked(&link.freshness).used_at = now;
         link.connection.is_open()
     }
 }

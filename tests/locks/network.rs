@@ -1,5 +1,7 @@
 //! Requests that are lost, answered too late, or run twice.
 
+use std::sync::Barrier;
+
 use redlock::ErrorKind::{Lost, Unavailable};
 use testkit::Then;
 
@@ -137,6 +139,29 @@ fn after_an_empty_restart_the_holder_is_told_and_the_client_works() {
     thread::sleep(ms(20)); // Only a connection that has been quiet is probed before use.
     fails(lock.release(), Lost, "restart");
     take(&client, "a").unwrap().release().unwrap();
+}
+
+/// One thread finds that the connection is closed, and the others must not send before it has.
+#[test]
+fn after_an_empty_restart_holders_that_release_together_are_all_told() {
+    const THREADS: usize = 8;
+    let (server, together) = (Server::start(), &Barrier::new(THREADS));
+    for client_count in [1, THREADS].repeat(5) {
+        let clients: Vec<_> = (0..client_count).map(|_| open(server.url())).collect();
+        let take_one =
+            |number: usize| take(&clients[number % client_count], &number.to_string()).unwrap();
+        let locks: Vec<_> = (0..THREADS).map(take_one).collect();
+        server.restart();
+        thread::sleep(ms(20)); // Only a connection that has been quiet is probed before use.
+        thread::scope(|scope| {
+            for lock in &locks {
+                scope.spawn(move || {
+                    together.wait();
+                    fails(lock.release(), Lost, "restart");
+                });
+            }
+        });
+    }
 }
 
 #[test]
